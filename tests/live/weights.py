@@ -6,9 +6,10 @@ from pathlib import Path
 
 import gguf
 import numpy
-from huggingface_hub import snapshot_download
+from huggingface_hub import hf_hub_download
 
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
+SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
 GRANITE = "ibm-granite/granite-4.0-350m"
 
 _TENSOR_NAMES = {
@@ -41,7 +42,6 @@ def _describe(writer, layers, width, hidden, heads, kv_heads):
     writer.add_head_count(heads)
     writer.add_head_count_kv(kv_heads)
     writer.add_rope_dimension_count(width // heads)
-    writer.add_layer_norm_rms_eps(1e-5)
 
 
 def _tensors(path):
@@ -55,13 +55,17 @@ def _tensors(path):
             yield name, (halves.astype("<u4") << 16).view("<f4").reshape(entry["shape"])
 
 
-def _download(repository):
-    wanted = ["*config.json", "tokenizer.json", "chat_template.jinja", "model.safetensors"]
-    return Path(snapshot_download(repository, allow_patterns=wanted))
+def _download(repository, name):
+    """By name, since a mirror of the Hub may serve a repository's files without listing them."""
+    return Path(hf_hub_download(repository, name))
 
 
-def _read_json(path):
-    return json.loads(path.read_bytes())
+def _read_json(repository, name):
+    return json.loads(_download(repository, name).read_bytes())
+
+
+def _read_template(repository):
+    return _download(repository, "chat_template.jinja").read_text(encoding="utf-8")
 
 
 def _add_vocabulary(writer, tokenizer, config):
@@ -99,44 +103,57 @@ def _renamed_tensors(path):
             yield name, values
 
 
-def _add_model(writer, folder, config):
-    """Add the sizes, the vocabulary and the weights, which are quantized to Q8_0."""
+def _add_model(writer, repository, shards=("model.safetensors",), blocks="Q8_0"):
+    """Add the sizes, the vocabulary and the weights. `blocks` is how the layers are quantized; embeddings are Q8_0."""
+    config = _read_json(repository, "config.json")
     heads = {"attn_q": config["num_attention_heads"], "attn_k": config["num_key_value_heads"]}
-    _describe(writer, config["num_hidden_layers"], config["hidden_size"], config["intermediate_size"], *heads.values())
+    sizes = config["num_hidden_layers"], config["hidden_size"], config["intermediate_size"]
+    _describe(writer, *sizes, *heads.values())
+    writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
     writer.add_rope_freq_base(config["rope_theta"])
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
-    _add_vocabulary(writer, _read_json(folder / "tokenizer.json"), config)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{blocks}"])
+    _add_vocabulary(writer, _read_json(repository, "tokenizer.json"), config)
 
-    for name, values in _renamed_tensors(folder / "model.safetensors"):
-        if count := heads.get(name.split(".")[-2]):  # llama.cpp rotates neighbouring rows, not the halves of a head
-            values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-        if values.ndim == 1:
-            writer.add_tensor(name, values)
-        else:
-            kind = gguf.GGMLQuantizationType.Q8_0
-            writer.add_tensor(name, gguf.quants.quantize(values, kind), raw_dtype=kind)
+    for shard in shards:
+        for name, values in _renamed_tensors(_download(repository, shard)):
+            # llama.cpp rotates neighbouring rows, not the halves of a head.
+            if count := heads.get(name.split(".")[-2]):
+                values = values.reshape(count, 2, -1, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
+            if values.ndim == 1:
+                writer.add_tensor(name, values)
+            else:
+                kind = gguf.GGMLQuantizationType[blocks if name.startswith("blk.") else "Q8_0"]
+                writer.add_tensor(name, gguf.quants.quantize(values, kind), raw_dtype=kind)
 
 
 def convert_smollm2(target):
-    folder = _download(SMOLLM2)
     writer = gguf.GGUFWriter(target, "llama")
-    _add_model(writer, folder, _read_json(folder / "config.json"))
+    _add_model(writer, SMOLLM2)
     writer.add_tokenizer_pre("smollm")
-    writer.add_chat_template(_read_json(folder / "tokenizer_config.json")["chat_template"])
+    writer.add_chat_template(_read_json(SMOLLM2, "tokenizer_config.json")["chat_template"])
+    _finish(writer)
+
+
+def convert_smollm3(target):
+    """A reasoning model, for measurements only: it is a download of 6 GB, and too slow for the tests."""
+    shards = sorted(set(_read_json(SMOLLM3, "model.safetensors.index.json")["weight_map"].values()))
+    writer = gguf.GGUFWriter(target, "smollm3")
+    _add_model(writer, SMOLLM3, shards, "Q4_0")
+    writer.add_tokenizer_pre("smaug-bpe")
+    writer.add_chat_template(_read_template(SMOLLM3))
     _finish(writer)
 
 
 def convert_granite(target):
-    folder = _download(GRANITE)
-    config = _read_json(folder / "config.json")
+    config = _read_json(GRANITE, "config.json")
     writer = gguf.GGUFWriter(target, "granite")
-    _add_model(writer, folder, config)
+    _add_model(writer, GRANITE)
     writer.add_attention_scale(config["attention_multiplier"])
     writer.add_embedding_scale(config["embedding_multiplier"])
     writer.add_residual_scale(config["residual_multiplier"])
     writer.add_logit_scale(config["logits_scaling"])
     writer.add_tokenizer_pre("dbrx")
-    writer.add_chat_template((folder / "chat_template.jinja").read_text(encoding="utf-8"))
+    writer.add_chat_template(_read_template(GRANITE))
     _finish(writer)
 
 
@@ -144,6 +161,7 @@ def hollow_model(vocabulary, target):
     """A one-layer model of zero weights, so that a server will load a vocabulary-only GGUF."""
     writer = gguf.GGUFWriter(target, "llama")
     _describe(writer, 1, 32, 32, 1, 1)
+    writer.add_layer_norm_rms_eps(1e-5)
     fields = gguf.GGUFReader(vocabulary).fields
     for key, field in fields.items():
         if key.startswith("tokenizer."):
