@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from ..codec.spellings import SPELLINGS
+from ..codec import WRITTEN_SPELLINGS
 from ..core.errors import VocabauditError
 from ..core.profile import MAX_MARKER_LENGTH, is_marker_text
 from ..models.load import NOT_A_URL, is_url
@@ -48,7 +48,7 @@ _SAMPLE_CHARACTERS_KEPT = 20 * _BEST_SAMPLE_BYTES
 @click.option("--shield", is_flag=True, help="Try each marker through the shield's codec too.")
 @click.option(
     "--spelling",
-    type=click.Choice(list(SPELLINGS)),
+    type=click.Choice(WRITTEN_SPELLINGS),
     help=f"How --shield writes a sentinel. The default is {_DEFAULTS.spelling}, as in the proxy.",
 )
 @click.option("--sample", type=click.Path(path_type=Path), metavar="FILE", help="Your own code, for copy-length.")

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..codec.spellings import SPELLINGS
+from ..codec import DEFAULT_SPELLING, WRITTEN_SPELLINGS
 from ..config import Config
 from ..core.profile import Profile, marker_texts
 from ..report import cures
@@ -39,10 +39,10 @@ def proxy_options(function: Command) -> Command:
     )
     @click.option(
         "--spelling",
-        type=click.Choice(list(SPELLINGS)),
-        default="infix",
+        type=click.Choice(WRITTEN_SPELLINGS),
+        default=DEFAULT_SPELLING,
         show_default=True,
-        help="How a sentinel is written: as one word, or as the marker with a word inside.",
+        help="How a sentinel is written: as the marker with another name, or as one word.",
     )
     @click.option("--no-repair", is_flag=True, help="Only shield: pass on cut replies and lost history as they are.")
     @click.option(

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ..codec.encoder import encoder_for
-from ..codec.spellings import SPELLINGS
-from ..codec.stream import TextDecoder
+from ..codec import DEFAULT_SPELLING, SPELLINGS, WRITTEN_SPELLINGS
+from ..codec.codec import Codec
 from ..config import Config
 from ..core.errors import VocabauditError
 from ..support.files import MB
@@ -22,14 +21,6 @@ if TYPE_CHECKING:
     from ..proxy.build import ProxySettings
 
 MAX_INPUT = 512 * MB
-
-_filter_spelling_option = click.option(
-    "--spelling",
-    type=click.Choice(list(SPELLINGS)),
-    default="word",
-    show_default=True,
-    help="How a sentinel is written: as one word, or as the marker with a word inside.",
-)
 
 
 @click.group("shield", short_help="Run the shield's proxy, or encode and decode a text.")
@@ -53,9 +44,13 @@ def _stdin() -> Iterator[str]:
 
 @command.command()
 @models_option("Encode this model's markers. Repeat it for several.")
-@_filter_spelling_option
+@click.option(
+    "--spelling",
+    type=click.Choice(WRITTEN_SPELLINGS),
+    help=f"How a sentinel is written. The default is {DEFAULT_SPELLING}.",
+)
 @configured
-def encode(models: tuple[str, ...], spelling: str, find_config: FindConfig) -> None:
+def encode(models: tuple[str, ...], spelling: str | None, find_config: FindConfig) -> None:
     """Replace markers with sentinels, from stdin to stdout."""
     profiles = choose(models, find_config(Path.cwd()))
     console.warn_if_partial(profiles)
@@ -66,19 +61,22 @@ def encode(models: tuple[str, ...], spelling: str, find_config: FindConfig) -> N
         size += len(piece)
         if size > MAX_INPUT:
             raise VocabauditError(f"The input is over the limit of {MAX_INPUT // MB} MB.")
-    console.write([encoder_for(profiles, spelling).encode("".join(pieces))])
+    console.write([Codec(profiles, spelling).encode("".join(pieces))])
 
 
 @command.command()
 @models_option("Decode this model's sentinels, as well as the whole catalog's.")
-@_filter_spelling_option
+@click.option(
+    "--spelling",
+    type=click.Choice(list(SPELLINGS)),
+    help=f"Read only this spelling. The default is to read both {DEFAULT_SPELLING} and word.",
+)
 @configured
-def decode(models: tuple[str, ...], spelling: str, find_config: FindConfig) -> None:
+def decode(models: tuple[str, ...], spelling: str | None, find_config: FindConfig) -> None:
     """Replace sentinels with markers, from stdin to stdout."""
-    decoder = TextDecoder(encoder_for(choose(models, find_config(Path.cwd()), survey=True), spelling).spelling)
-    for piece in _stdin():
-        console.write([decoder.feed(piece)])
-    console.write([decoder.feed("", last=True)])
+    codec = Codec(choose(models, find_config(Path.cwd()), survey=True), spelling)
+    for piece in codec.decode_stream(_stdin()):
+        console.write([piece])
 
 
 @command.command()

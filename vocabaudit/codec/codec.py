@@ -1,9 +1,11 @@
 """The public way to turn markers into sentinels, and back."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from ..models.load import Model, load_models
-from .encoder import encoder_for
+from .encoder import DEFAULT_SPELLING, Encoder, encoder_for
+from .stream import TextDecoder
+from .word import WordSpelling
 
 
 class Codec:
@@ -15,38 +17,57 @@ class Codec:
     >>> codec = Codec("qwen3")
     >>> hidden = codec.encode('reply.split("</think>")')
     >>> hidden
-    'reply.split("VSHIELD_CLOSE_THINK_TAG")'
+    'reply.split("</V_thk>")'
     >>> codec.decode(hidden)
     'reply.split("</think>")'
 
-    The `infix` spelling leaves a marker's punctuation in sight. Use it if a model may write commands or patterns.
+    With no spelling it writes `same-length`, and reads `word` too. With a spelling it reads and writes only that.
 
-    >>> Codec("qwen3", spelling="infix").encode("</think>")
-    '</VSHIELD_think>'
+    >>> Codec("qwen3", spelling="word").encode("</think>")
+    'VSHIELD_CLOSE_THINK_TAG'
+    >>> codec.decode("VSHIELD_CLOSE_THINK_TAG")
+    '</think>'
     """
 
-    def __init__(self, models: Model | Iterable[Model] = (), spelling: str = "word") -> None:
-        self._encoder = encoder_for(load_models(models), spelling)
+    def __init__(self, models: Model | Iterable[Model] = (), spelling: str | None = None) -> None:
+        encoder = encoder_for(load_models(models), DEFAULT_SPELLING if spelling is None else spelling)
+        # They encode in this order, and decode in the reverse. One with no markers only escapes its own sentinels.
+        self._encoders = [Encoder((), WordSpelling(encoder.markers)), encoder] if spelling is None else [encoder]
 
     def encode(self, text: str) -> str:
         """Returns text that holds no marker, and that `decode` turns back into this one.
 
-        >>> Codec("qwen3").encode("<|im_end|>")
-        'VSHIELD_IM_END_TAG'
+        What `decode` would take for a sentinel is escaped, so that it too comes back as it was.
 
-        What already looks like a sentinel is escaped, so that it too comes back as it was.
+        >>> Codec("qwen3").encode("</think> </V_thk> VSHIELD_IM_END_TAG")
+        '</V_thk> </VJ_sic_thk> VSHIELD_VERBATIM_IM_END_TAG'
 
-        >>> Codec("qwen3").encode("VSHIELD_IM_END_TAG")
-        'VSHIELD_VERBATIM_IM_END_TAG'
-
-        Raises VocabauditError if a marker is itself a part of the sentinel, as `_` would be.
+        Raises VocabauditError if a marker is a part of every sentinel, as `_` would be, or if the spelling is `infix`.
         """
-        return self._encoder.encode(text)
+        for encoder in self._encoders:
+            text = encoder.encode(text)
+        return text
 
     def decode(self, text: str) -> str:
-        """Returns the text with a marker for each sentinel, even one in another case or with one underscore dropped.
+        """Returns the text with a marker for each sentinel.
 
-        >>> Codec().decode("VSHIELD_IM_END_TAG, vshield_imend_tag, VSHIELD_NO_SUCH_TAG")
-        '<|im_end|>, <|im_end|>, VSHIELD_NO_SUCH_TAG'
+        >>> Codec().decode("</?V_thk>, vshield_imend_tag, VSHIELD_NO_SUCH_TAG")
+        '</?think>, <|im_end|>, VSHIELD_NO_SUCH_TAG'
         """
-        return self._encoder.spelling.decode(text)
+        return "".join(self.decode_stream([text]))
+
+    def decode_stream(self, pieces: Iterable[str]) -> Iterator[str]:
+        """Decodes a text that comes in pieces, cut anywhere, and yields each part as soon as it is certain.
+
+        >>> list(Codec().decode_stream(["a </V_t", "hk> b"]))
+        ['a </', 'think> b', '']
+        """
+        for encoder in reversed(self._encoders):
+            pieces = _fed_to(TextDecoder(encoder.spelling), pieces)
+        return iter(pieces)
+
+
+def _fed_to(decoder: TextDecoder, pieces: Iterable[str]) -> Iterator[str]:
+    for piece in pieces:
+        yield decoder.feed(piece)
+    yield decoder.feed("", last=True)

@@ -10,8 +10,18 @@ from ..core.neighbours import Neighbours
 from ..core.profile import Profile, marker_texts
 from ..support.edits import Edit, Span
 from ..support.harmless import without_surrogates
-from .interface import Spelling
-from .spellings import spelling_named
+from .infix import InfixSpelling
+from .same_length import SameLengthSpelling
+from .spelling import Spelling
+from .word import WordSpelling
+
+DEFAULT_SPELLING = "same-length"
+WRITTEN_SPELLINGS = (DEFAULT_SPELLING, "word")
+SPELLINGS: dict[str, Callable[[Collection[str]], Spelling]] = {
+    DEFAULT_SPELLING: SameLengthSpelling,
+    "word": WordSpelling,
+    "infix": lambda _markers: InfixSpelling(),
+}
 
 # Says whether a marker, at an offset in a text, is meant as structure and so must stay.
 Keep = Callable[[str, int], bool]
@@ -23,10 +33,12 @@ _BLOCK_LENGTH = 4096
 _PIECES_AT_ONCE = 4096
 
 
-def encoder_for(profiles: Sequence[Profile], spelling: str = "word") -> "Encoder":
-    """An encoder for every marker of some models."""
+def encoder_for(profiles: Sequence[Profile], spelling: str = DEFAULT_SPELLING) -> "Encoder":
+    """An encoder for every marker of some models. Its spelling also decodes those of all built-in models."""
+    if not isinstance(spelling, str) or spelling not in SPELLINGS:
+        raise VocabauditError(f"There is no spelling {spelling!r}. Choose {' or '.join(WRITTEN_SPELLINGS)}.")
     markers = marker_texts(profiles)
-    return Encoder(markers, spelling_named(spelling, markers), _neighbours_by_marker(profiles))
+    return Encoder(markers, SPELLINGS[spelling](markers), _neighbours_by_marker(profiles))
 
 
 def _neighbours_by_marker(profiles: Sequence[Profile]) -> dict[str, list[Neighbours]]:
@@ -45,7 +57,7 @@ def _neighbours_by_marker(profiles: Sequence[Profile]) -> dict[str, list[Neighbo
 class Encoder:
     """Encodes some markers in one spelling. `spelling.decode` undoes it.
 
-    >>> encoder = Encoder(["<think>"], spelling_named("word", ["<think>"]))
+    >>> encoder = Encoder(["<think>"], WordSpelling(["<think>"]))
     >>> encoder.encode("a <think>")
     'a VSHIELD_OPEN_THINK_TAG'
     >>> encoder.markers_in("a <think>")
@@ -91,14 +103,14 @@ class Encoder:
         """Encodes texts that the server will join. An edit goes to the part in which it starts."""
         text = "".join(parts)
         formed = None
-        for make_edits in (self._usual_edits, self._second_choices):
-            edits = make_edits(text, keeper)
+        for second_choice in (False, True):
+            edits = self._edits(text, keeper, second_choice)
             first = next(edits, None)
             if first is None:
                 return list(parts)
             encoded = _apply_to_parts(parts, text, chain([first], edits))
             # The edits are made anew and not stored. That costs nothing unless a marker is left in the text.
-            formed = self._marker_formed("".join(encoded), make_edits(text, keeper))
+            formed = self._marker_formed("".join(encoded), self._edits(text, keeper, second_choice))
             if formed is None:
                 return encoded
             encoded.clear()
@@ -127,13 +139,9 @@ class Encoder:
             else:
                 yield span
 
-    def _usual_edits(self, text: str, keeper: Keeper | None) -> Iterator[Edit]:
+    def _edits(self, text: str, keeper: Keeper | None, second_choice: bool) -> Iterator[Edit]:
         markers = self._occurrences(text) if keeper is None else self._occurrences_to_hide(text, keeper)
-        return self.spelling.encoding_edits(text, markers)
-
-    def _second_choices(self, text: str, keeper: Keeper | None) -> Iterator[Edit]:
-        for start, end, usual in self._usual_edits(text, keeper):
-            yield Edit(start, end, self.spelling.second_choice(text[start:end], usual))
+        return self.spelling.encoding_edits(text, markers, second_choice)
 
     def _marker_formed(self, encoded: str, edits: Iterable[Edit]) -> str | None:
         """A marker that the edits themselves made, as `G>` forms when `>` follows a sentinel that ends in `TAG`."""
@@ -165,7 +173,7 @@ def _apply_to_parts(parts: Sequence[str], text: str, edits: Iterator[Edit]) -> l
     for part_end in accumulate(map(len, parts)):
         joined: list[str] = []
         pieces: list[str] = []
-        while edit is not None and edit.start < part_end:
+        while edit is not None and (edit.start < part_end or edit.end == part_end):
             pieces += (text[copied_to : edit.start], edit.replacement)
             copied_to = edit.end
             edit = next(edits, None)

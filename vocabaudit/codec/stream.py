@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from ..support.edits import Edit, OffsetMap, apply
-from .interface import Spelling
+from .spelling import Spelling
 
 _HIGH_SURROGATE = r"\\u[dD][89abAB][0-9a-fA-F]{2}"
 _LOW_SURROGATE = r"\\u[dD][c-fC-F][0-9a-fA-F]{2}"
@@ -37,7 +37,6 @@ class TextDecoder:
 
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
-        self._context = ""
         self._held = ""
 
     @property
@@ -53,13 +52,8 @@ class TextDecoder:
         return apply(text[:settled], edits)
 
     def _decode(self, unread: str, last: bool) -> _Decoded:
-        start = len(self._context)
-        text = self._context + unread
-        settled = len(text) if last else self._spelling.settled_length(text, start)
-        stand_ins = takewhile(lambda edit: edit.start < settled, self._spelling.stand_ins(text, start))
-        edits = [Edit(edit.start - start, edit.end - start, edit.replacement) for edit in stand_ins]
-        self._context = "" if last else text[max(0, settled - self._spelling.context_length) : settled]
-        return _Decoded(settled - start, edits)
+        settled = len(unread) if last else self._spelling.settled_length(unread)
+        return _Decoded(settled, list(takewhile(lambda edit: edit.start < settled, self._spelling.stand_ins(unread))))
 
 
 class JsonDecoder(TextDecoder):

@@ -10,9 +10,8 @@ from hashlib import sha256
 from operator import attrgetter
 
 from ..core.errors import VocabauditError
-from ..models import catalog
 from ..support.edits import Edit, Span
-from .interface import ANY_CASE, STEM, Spelling
+from .spelling import ANY_CASE, STEM, Spelling, catalog_markers, holds_stem
 
 # A sentinel is PREFIX, a name and END. Neither word overlaps itself or the other, and no name holds one. So no
 # sentinel starts inside another, or is the start of another, even with an underscore dropped.
@@ -47,6 +46,7 @@ _ODD = "ODD"
 
 # These two look ahead and consume little, so that a false start does not hide a real one inside it.
 _CANDIDATE = re.compile(rf"{PREFIX}(?=(?P<escape>_?{ESCAPE})|(?P<rest>\w{{1,{MAX_LENGTH}}}?{END}))", ANY_CASE)
+_SENTINEL_LIKE = re.compile(rf"{PREFIX}(?:(?!{PREFIX})\w){{0,{MAX_LENGTH}}}", ANY_CASE)
 _PART_OF_PREFIX = "|".join(PREFIX[:size] for size in range(1, len(PREFIX)))
 _UNFINISHED = re.compile(rf"(?=(?P<tail>{_PART_OF_PREFIX}|{PREFIX}(?:_?[^\W_])*+_?)\Z)", ANY_CASE)
 
@@ -72,39 +72,23 @@ class WordSpelling(Spelling):
             self._sentinels_by_letters.setdefault(squeezed(spelt), []).append(spelt)
         self._sorted_letters = sorted([*self._sentinels_by_letters, PREFIX + ESCAPE])
 
-    def sentinel(self, marker: str) -> str:
-        return self._sentinels[marker]
-
-    def encoding_edits(self, text: str, markers: Iterable[Span]) -> Iterator[Edit]:
-        sentinels = (Edit(start, end, self._sentinels[text[start:end]]) for start, end in markers)
+    def encoding_edits(self, text: str, markers: Iterable[Span], second_choice: bool = False) -> Iterator[Edit]:
+        in_case = str.lower if second_choice else str
+        sentinels = (Edit(start, end, in_case(self._sentinels[text[start:end]])) for start, end in markers)
+        # In an escape the prefix is the user's own text, so its case must stay.
+        prefixes = (Span(start, start + len(PREFIX)) for start, _, _ in self.stand_ins(text))
+        escapes = (Edit(start, end, f"{text[start:end]}_{in_case(ESCAPE)}") for start, end in prefixes)
         # Of two edits that overlap the leftmost stays, and of two that start together the first.
         free_from = 0
-        for edit in heapq.merge(sentinels, self._escapes(text), key=attrgetter("start")):
+        for edit in heapq.merge(sentinels, escapes, key=attrgetter("start")):
             if edit.start >= free_from:
                 yield edit
                 free_from = edit.end
 
-    def _escapes(self, text: str) -> Iterator[Edit]:
-        for stand_in in self.stand_ins(text):
-            prefix_end = stand_in.start + len(PREFIX)
-            prefix = text[stand_in.start : prefix_end]
-            yield Edit(stand_in.start, prefix_end, f"{prefix}_{ESCAPE}")
-
-    def second_choice(self, original: str, stand_in: str) -> str:
-        if stand_in == f"{original}_{ESCAPE}":
-            # The prefix is the user's own text here, so its case must stay.
-            return f"{original}_{ESCAPE.lower()}"
-        return stand_in.lower()
-
-    def is_expected(self, stand_in: Edit) -> bool:
-        # A model that shortens the sentinel of `<think>` to VSHIELD_THINK_TAG has written that of Gemma's `<|think|>`.
-        is_escape = stand_in.replacement.upper() == PREFIX
-        return is_escape or not self._own or stand_in.replacement in self._own
-
-    def stand_ins(self, text: str, start: int = 0) -> Iterator[Edit]:
-        if not self.may_hold_stand_in(text):
+    def stand_ins(self, text: str) -> Iterator[Edit]:
+        if not holds_stem(text):
             return
-        for match in _CANDIDATE.finditer(text, start):
+        for match in _CANDIDATE.finditer(text):
             prefix = match.group()
             if match["escape"]:
                 yield Edit(match.start(), match.end("escape"), prefix)
@@ -113,12 +97,32 @@ class WordSpelling(Spelling):
             if marker is not None:
                 yield Edit(match.start(), match.end("rest"), marker)
 
-    def settled_length(self, text: str, start: int = 0) -> int:
-        search_from = max(start, len(text) - MAX_LENGTH)
-        for match in _UNFINISHED.finditer(text, search_from):
+    def settled_length(self, text: str) -> int:
+        for match in _UNFINISHED.finditer(text, max(0, len(text) - MAX_LENGTH)):
             if self._starts_a_stand_in(squeezed(match["tail"])):
                 return match.start()
         return len(text)
+
+    def may_hold_stand_in(self, text: str) -> bool:
+        return holds_stem(text)
+
+    def is_escape(self, text: str, stand_in: Edit) -> bool:
+        return stand_in.replacement.upper() == PREFIX
+
+    def is_expected(self, stand_in: Edit) -> bool:
+        """Whether the encoder could have shown the model what this stand-in decodes to."""
+        # A model that shortens the sentinel of `<think>` to VSHIELD_THINK_TAG has written that of Gemma's `<|think|>`.
+        return stand_in.replacement.upper() == PREFIX or not self._own or stand_in.replacement in self._own
+
+    def leftovers(self, written: str) -> list[str]:
+        """
+        >>> WordSpelling(["</think>"]).leftovers("VSHIELD_CLOSE_THINK, VSHIELD_VERBATIM_CLOSE_THINK_TAG")
+        ['VSHIELD_CLOSE_THINK']
+        """
+        if not holds_stem(written):
+            return []
+        expected = {edit.start for edit in self.stand_ins(written) if self.is_expected(edit)}
+        return [written[start:end] for start, end in sentinel_like(written) if start not in expected]
 
     def _marker_meant_by(self, written: str) -> str | None:
         """None if it is no sentinel, or if it could be either of two."""
@@ -150,6 +154,11 @@ def sentinel(marker: str) -> str:
     return f"{PREFIX}_{name}_{END}"
 
 
+def sentinel_like(text: str) -> list[Span]:
+    """Each prefix in a text, with the letters that follow it."""
+    return [Span(*match.span()) for match in _SENTINEL_LIKE.finditer(text)]
+
+
 def squeezed(text: str) -> str:
     """What is left of a sentinel whatever its case and underscores.
 
@@ -162,11 +171,7 @@ def squeezed(text: str) -> str:
 @cache
 def catalog_sentinels() -> dict[str, str]:
     """The sentinel of each marker of each built-in model."""
-    sentinels = {}
-    for profile in catalog.load_all():
-        for marker in profile.markers:
-            sentinels[marker.text] = sentinel(marker.text)
-    return sentinels
+    return {marker: sentinel(marker) for marker in sorted(catalog_markers())}
 
 
 def _name_by_shape(marker: str) -> str | None:

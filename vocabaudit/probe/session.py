@@ -7,6 +7,7 @@ from functools import cached_property
 from http import HTTPStatus
 from typing import Any
 
+from ..codec import DEFAULT_SPELLING
 from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile, marker_texts
 from ..models import catalog
@@ -30,7 +31,7 @@ class Options:
     shield: bool = False  # whether each marker is also tried behind the shield
     thinking: int = 4096  # tokens that a reasoning model gets on top of those for its answer
     sample: str = ""  # the user's own code, for copy-length
-    spelling: str = "infix"  # of the shield's sentinels
+    spelling: str = DEFAULT_SPELLING  # of the shield's sentinels
 
     @property
     def requests_per_trial(self) -> int:

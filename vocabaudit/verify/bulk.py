@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ..codec.encoder import Encoder
+from ..codec.spelling import holds_stem
 from ..support.files import MB
 from .diff import ChangedFile, Hunk, Line
 from .disguises import has_disguise
@@ -21,6 +22,6 @@ def bulk_hunks(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Hunk]
         for above in range(0, len(file.new_lines), _BLOCK):
             block = file.new_lines[above : above + _BLOCK]
             text = "\n".join(block)
-            if not encoder.is_plain(text) or has_disguise(text):
+            if not encoder.is_plain(text) or holds_stem(text) or has_disguise(text):
                 added = [Line(file.path, number, line) for number, line in enumerate(block, start=above + 1)]
                 yield Hunk([], added, new_above=above)

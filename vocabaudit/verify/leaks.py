@@ -19,7 +19,7 @@ def find_leaks(encoder: Encoder, hunks: Sequence[Hunk]) -> Iterator[Damage]:
     >>> [(leak.kind, leak.column, leak.found) for leak in find_leaks(encoder, [hunk])]
     [('broken', 8, '</&shy;think>')]
     """
-    sentinels = SentinelFinder(encoder.markers)
+    sentinels = SentinelFinder(encoder)
     removed = removed_lines(hunks)
     intended: Counter[str] = Counter()
     for line in removed:

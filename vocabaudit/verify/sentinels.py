@@ -1,17 +1,18 @@
-"""Finds the sentinels of both spellings in a line, and says what each stands for if that is certain."""
+"""Finds the sentinels of every spelling in a line, and says what each stands for if that is certain."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
+from ..codec import Encoder
 from ..codec.infix import InfixSpelling
-from ..codec.interface import STEM
-from ..codec.word import WordSpelling
+from ..codec.same_length import SameLengthSpelling
+from ..codec.spelling import STEM, holds_stem
+from ..codec.word import WordSpelling, sentinel_like
 from ..support.edits import Edit, Span, apply
 
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""
 
-_NAME_OR_ONE_CHARACTER = re.compile(r"(?:\w+|.)?")
 # A sentinel whose underscores a model changed: VSHIELD-CLOSE-THINK-TAG, VSHIELD\_IM\_END\_TAG or </VSHIELD think>.
 _SEPARATED = re.compile(
     rf"{STEM}(?:(?:[-. ]|\\_)[A-Z0-9]{{1,20}}){{1,8}}?(?:[-. ]|\\_)TAG\b"
@@ -22,20 +23,23 @@ _SEPARATED = re.compile(
 class SentinelFinder:
     """Gives the edit that would mend each leak.
 
-    >>> finder = SentinelFinder(["</think>"])
-    >>> [leak.replacement for leak in finder.find("</VSHIELD_think> VSHIELD_CLOSE_THINK_TAG VSHIELD_CLOSE_THINK")]
+    >>> finder = SentinelFinder(Encoder(["</think>"], WordSpelling([])))
+    >>> [leak.replacement for leak in finder.find("</V_thk> VSHIELD_CLOSE_THINK_TAG VSHIELD_CLOSE_THINK")]
     ['</think>', '</think>', '']
     """
 
-    def __init__(self, markers: Collection[str]) -> None:
-        self._word = WordSpelling(markers)
-        self._infix = InfixSpelling(markers)
-        self._names = {_name(marker) for marker in markers}
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder = encoder
+        self._reach = max(map(len, encoder.markers), default=0)
+        same_length = SameLengthSpelling(encoder.markers)
+        self._same_length = same_length.only(same_length.stand_ins_of(encoder.markers))
+        self._word = WordSpelling(encoder.markers)
+        self._names = {_name(marker) for marker in encoder.markers}
 
     def find(self, text: str) -> Iterator[Edit]:
         """The leaks, in order. None overlaps another, and mending them leaves nothing for a second run to mend.
 
-        >>> finder = SentinelFinder(["</think>"])
+        >>> finder = SentinelFinder(Encoder(["</think>"], WordSpelling([])))
         >>> [leak.replacement for leak in finder.find("VSHIELD_VERBATIM_CLOSE_THINK_TAG")]
         ['']
         """
@@ -50,26 +54,38 @@ class SentinelFinder:
         return any(_unless_escape(leak).replacement != AMBIGUOUS for leak in self._leaks(text))
 
     def _leaks(self, text: str) -> Iterator[Edit]:
-        if not self._word.may_hold_stand_in(text):
+        free_from = 0
+        for leak in sorted([*self._same_length_leaks(text), *self._leaks_with_stem(text)]):
+            if leak.start >= free_from:
+                yield leak
+                free_from = leak.end
+
+    def _same_length_leaks(self, text: str) -> Iterator[Edit]:
+        for stand_in in self._same_length.stand_ins(text):
+            if self._same_length.is_escape(text, stand_in):
+                yield Edit(stand_in.start, stand_in.end, AMBIGUOUS)
+            elif whole := self._with_its_marker(text, stand_in):
+                yield whole
+            elif not text[stand_in.start - 1 : stand_in.start].isupper():  # IRQ_stt is somebody's identifier
+                yield stand_in
+
+    def _leaks_with_stem(self, text: str) -> Iterator[Edit]:
+        if not holds_stem(text):
             return
         words = {edit.start: edit for edit in self._word.stand_ins(text)}
-        infixes = {edit.start: edit for edit in self._infix.stand_ins(text)}
-        spans = list(self._word.sentinel_like(text))
-        free_from = 0
-        for number, span in enumerate(spans, start=1):
-            free_to = spans[number].start if number < len(spans) else len(text)
-            if span.start in infixes:
-                leak = self._infix_leak(text, infixes[span.start], Span(free_from, free_to))
-            elif span.start in words:
+        infixes = {edit.start: edit for edit in InfixSpelling().stand_ins(text)}
+        for span in sentinel_like(text):
+            if span.start in words:
                 leak = self._word_leak(words[span.start])
+            elif span.start in infixes and (whole := self._with_its_marker(text, infixes[span.start])):
+                leak = whole
             elif span.end - span.start > len(STEM):
                 leak = Edit(span.start, span.end, AMBIGUOUS)
-            elif mangled := _SEPARATED.match(text, span.start, free_to):
+            elif mangled := _SEPARATED.match(text, span.start):
                 leak = Edit(span.start, mangled.end(), AMBIGUOUS)
             else:
                 continue  # the bare letters are no sentinel
             yield leak
-            free_from = leak.end
 
     def _word_leak(self, stand_in: Edit) -> Edit:
         # VSHIELD_THINK_TAG spells Gemma's `<|think|>`, but from a model that has `<think>` it is probably a slip.
@@ -77,16 +93,15 @@ class SentinelFinder:
             return Edit(stand_in.start, stand_in.end, AMBIGUOUS)
         return stand_in
 
-    def _infix_leak(self, text: str, stand_in: Edit, free: Span) -> Edit:
-        """The stand-in together with its marker, or else its name, as far as those are in no other leak."""
-        whole = self._infix.whole_sentinel(text, stand_in)
-        if whole is None:
-            name = _NAME_OR_ONE_CHARACTER.match(text, stand_in.end)
-            whole = Span(stand_in.start, name.end() if name else stand_in.end)
-        start, end = max(whole.start, free.start), min(whole.end, free.end)
-        if not self._infix.is_unambiguous(text, stand_in):
-            return Edit(start, end, AMBIGUOUS)
-        return Edit(start, end, text[start : stand_in.start] + stand_in.replacement + text[stand_in.end : end])
+    def _with_its_marker(self, text: str, stand_in: Edit) -> Edit | None:
+        """The edit that mends the whole sentinel, if decoding the stand-in completes a marker."""
+        before = text[max(0, stand_in.start - self._reach) : stand_in.start]
+        decoded = before + stand_in.replacement + text[stand_in.end : stand_in.end + self._reach]
+        name_end = len(before) + len(stand_in.replacement)
+        for start, end in self._encoder.markers_in(decoded):
+            if start <= len(before) < end and start < name_end <= end:
+                return Edit(stand_in.start - len(before) + start, stand_in.end + end - name_end, decoded[start:end])
+        return None
 
 
 def _unless_escape(leak: Edit) -> Edit:

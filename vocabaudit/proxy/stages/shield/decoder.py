@@ -1,6 +1,6 @@
 """Turns the sentinels of one reply back into markers, and keeps account of what it met."""
 
-from ....codec.interface import Spelling
+from ....codec.spelling import Spelling
 from ....codec.stream import JsonDecoder, TextDecoder
 from ....wire.written import without_json_escapes
 

@@ -32,7 +32,7 @@ class ShieldSettings:
     by_model_name: Mapping[str, Sequence[Profile]] = field(default_factory=dict)
     exemptions: Collection[Exemption] = ()
     extend: Callable[[Profile], Profile] = lambda profile: profile
-    spelling: str = "infix"
+    spelling: str = "same-length"
     kept_fields: Collection[str] = ()
 
     @property
