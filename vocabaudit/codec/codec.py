@@ -60,11 +60,11 @@ class Codec:
         """Decodes a text that comes in pieces, cut anywhere, and yields each part as soon as it is certain.
 
         >>> list(Codec().decode_stream(["a </V_t", "hk> b"]))
-        ['a </', 'think> b', '']
+        ['a </', 'think> b']
         """
         for encoder in reversed(self._encoders):
             pieces = _fed_to(TextDecoder(encoder.spelling), pieces)
-        return iter(pieces)
+        return filter(None, pieces)
 
 
 def _fed_to(decoder: TextDecoder, pieces: Iterable[str]) -> Iterator[str]:

@@ -24,7 +24,7 @@ _LEADS_OF_CAPITALS = "HKUY"
 _WIDE_LEADS = {2: "ƢƵɊɎ", 3: "ꝖꝘꝞꝠ", 4: "𐐐𐐑𐐒𐐓"}
 _LINKS = {1: "_", 2: "ˍ", 3: "ꞈ", 4: "𐐶"}
 _ALL_WIDE_LEADS = frozenset("".join(_WIDE_LEADS.values()))
-# Decoding deletes these two. The escape parts letters that would read as a stand-in, and the gap parts a nameless marker.
+# Decoding deletes these two. One parts letters that would read as a stand-in, the other a marker without a name.
 ESCAPE = "J_sic"
 GAP = "J_gap"
 _SECOND_CHOICE_START = "J_"
@@ -51,7 +51,7 @@ class SameLengthSpelling(Spelling):
         self._shown: frozenset[str] | None = None
 
     def encoding_edits(self, text: str, markers: Iterable[Span], second_choice: bool = False) -> Iterator[Edit]:
-        # Of two edits that overlap, the one that ends first stays. It changes the other's name, and so breaks both markers.
+        # Of two edits that overlap, the one that ends first stays. It changes the other's name too.
         renamings = self._renamings(text, markers, second_choice)
         escapes = ((start + 1, True, 0, ESCAPE) for start, _ in self._table.found_in(text))
         edited_to, last = 0, None
@@ -108,7 +108,7 @@ class SameLengthSpelling(Spelling):
 
     def only(self, shown: frozenset[str]) -> Spelling:
         narrowed = copy.copy(self)
-        narrowed._shown = shown  # noqa: SLF001
+        narrowed._shown = shown
         return narrowed
 
     def stand_ins_of(self, markers: Iterable[str]) -> frozenset[str]:

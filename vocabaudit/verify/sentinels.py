@@ -8,7 +8,7 @@ from ..codec.infix import InfixSpelling
 from ..codec.same_length import SameLengthSpelling
 from ..codec.spelling import STEM, holds_stem
 from ..codec.word import WordSpelling, sentinel_like
-from ..support.edits import Edit, Span, apply
+from ..support.edits import Edit, apply
 
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""
