@@ -26,6 +26,7 @@ def launch(tmp_path, monkeypatch):
         request = LaunchRequest(
             command=Command.parse(words),
             environment={"HOME": str(tmp_path / "home"), **environment},
+            upstream_url="http://localhost:8080",
             proxy_url=URL.removesuffix("/v1"),
             model=model,
             served_models=[model] if model else ["granite", "qwen3"],
@@ -169,10 +170,11 @@ def test_aider_keeps_the_users_model_settings(launch, tmp_path):
     }
 
 
-def test_aider_lets_the_users_key_flag_win(launch):
-    assert (
-        "api_key" not in aider_settings(launch("aider", "--api-key", "openai=a"))["aider/extra_params"]["extra_params"]
-    )
+def test_a_key_flag_of_the_users_does_not_replace_the_runs_key(launch):
+    parameters = aider_settings(launch("aider", "--api-key", "openai=a"))["aider/extra_params"]["extra_params"]
+    assert parameters["api_key"] == "os.environ/VOCABAUDIT_AGENT_KEY"
+    assert launch("qwen", "--openai-api-key", "a").command == ["qwen", "--openai-api-key", ""]
+    assert launch("qwen", "--openai-api-key", "a", key=None).command == ["qwen", "--openai-api-key", "a"]
 
 
 @pytest.mark.parametrize("text", ["- {api_key: secret", "name: secret"])

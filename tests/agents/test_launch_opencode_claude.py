@@ -1,6 +1,7 @@
 """How agents are recognised, and the launches of OpenCode and Claude Code. tests/agents_live tries the real ones."""
 
 import json
+import shlex
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,8 @@ def launch(tmp_path):
         agent = recognise(line.split())
         request = LaunchRequest(
             command=Command.parse(line.split()),
-            environment=environment,
+            environment={"PATH": str(tmp_path), **environment},
+            upstream_url="http://localhost:8080/team",
             proxy_url="http://127.0.0.1:1",
             model=served[0] if len(served) == 1 else None,
             served_models=served,
@@ -62,6 +64,68 @@ def test_of_several_models_the_user_must_name_one(launch, agent):
 def test_opencode_gets_the_named_model_from_our_provider(launch, named, model):
     started = launch(f"opencode run -m {named} hello", served=("org/a", "b"))
     assert started.command == ["opencode", "run", "-m", f"vocabaudit/{model}", "hello"]
+
+
+@pytest.fixture
+def opencode(launch, tmp_path):
+    """Launches an OpenCode that shows `config` as its own. Returns the launch, and the config that it is given."""
+
+    def prepare(config, line="opencode", **options):
+        program = tmp_path / "opencode"
+        shown = shlex.quote(json.dumps(config, indent=2))
+        program.write_text(f"#!/bin/sh\necho 'a plugin speaks'\n[ $1 = debug ] && printf '%s\\n' {shown}\nexit 0\n")
+        program.chmod(0o700)
+        started = launch(line, **options)
+        return started, json.loads(started.environment["OPENCODE_CONFIG_CONTENT"])
+
+    return prepare
+
+
+def provider(url="http://localhost:8080/team/v1", **models):
+    return {"options": {"baseURL": url}, "models": models}
+
+
+@pytest.mark.parametrize(
+    ("url", "path"),
+    [
+        ("http://127.0.0.1:8080/team/v1/", "/v1"),
+        ("http://LOCALHOST:8080/team", ""),
+        ("http://127.0.0.1:1/v1", "/v1"),  # the proxy's own, from OPENAI_BASE_URL
+        ("http://localhost:8080/teams/v1", None),
+        ("http://localhost:8081/team/v1", None),
+        ("http://localhost:port", None),
+        ("***", None),
+    ],
+)
+def test_opencode_keeps_only_a_provider_for_the_upstream(opencode, url, path):
+    started, config = opencode({"provider": {"mine": provider(url, only={})}})
+    if path is None:
+        assert config["enabled_providers"] == ["vocabaudit"]
+        assert "has no provider for" in started.notes[0]
+    else:
+        assert (config["enabled_providers"], started.notes) == (["mine"], [])
+        assert config["provider"]["mine"]["options"]["baseURL"] == f"http://127.0.0.1:1{path}"
+
+
+@pytest.mark.parametrize(
+    ("flag", "model"),
+    [("mine/fast", "mine/fast"), ("b", "mine/slow"), ("cloud/a", "mine/fast"), ("c", "mine/c"), ("mine/c", "mine/c")],
+)
+def test_opencode_gets_the_users_own_entry_for_a_model(opencode, flag, model):
+    theirs = {"provider": {"mine": provider(fast={"id": "a"}, slow={"id": "b"})}}
+    started, _ = opencode(theirs, f"opencode -m {flag}", served=("a", "b", "c"))
+    assert started.command[-1] == model
+
+
+def test_opencode_keeps_our_provider_for_a_user_who_names_it(opencode):
+    theirs = {"provider": {"mine": provider(only={})}, "agent": {"review": {"model": "vocabaudit/only"}}}
+    _, config = opencode(theirs)
+    assert (config["enabled_providers"], config["model"]) == (["mine", "vocabaudit"], "mine/only")
+
+
+def test_opencode_sends_its_own_key_when_asked(opencode):
+    _, config = opencode({"provider": {"mine": provider(only={})}}, key=None)
+    assert list(config["provider"]["mine"]["options"]) == ["baseURL"]
 
 
 def test_a_servers_model_name_cannot_make_opencode_read_a_file(launch):

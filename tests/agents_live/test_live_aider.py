@@ -47,7 +47,8 @@ def test_the_users_routes_and_logins_are_left_out_and_their_other_settings_apply
             ".aider.model.settings.yml": f"- name: openai/{MODEL}\n  extra_params: {parameters}\n",
         }
         write(theirs, workspace.home)
-        assert workspace.run(model, [*COMMAND, "--model", MODEL], QUIET | {"OPENAI_API_KEY": LOGIN}).returncode == 0
+        flags = ["--model", MODEL, "--api-key", f"openai={LOGIN}"]
+        assert workspace.run(model, [*COMMAND, *flags], QUIET | {"OPENAI_API_KEY": LOGIN}).returncode == 0
     workspace.assert_shielded_edit(model)
     assert elsewhere.requests == []
     assert "Git commit messages" in model.generations[-1].text  # the weak model's request

@@ -41,7 +41,8 @@ def test_the_users_routes_and_logins_are_left_out_and_their_other_settings_apply
         }
         dotenv = f"MY_KEY={LOGIN}\nOPENAI_API_KEY={LOGIN}\nOPENAI_BASE_URL={elsewhere.url}/v1\n"
         write({".qwen/settings.json": settings, ".qwen/.env": dotenv}, workspace.home)
-        assert workspace.run(model, [*COMMAND, "--model", MODEL], {"OPENAI_API_KEY": LOGIN}).returncode == 0
+        flags = ["--model", MODEL, "--openai-api-key", LOGIN]
+        assert workspace.run(model, [*COMMAND, *flags], {"OPENAI_API_KEY": LOGIN}).returncode == 0
     workspace.assert_shielded_edit(model)
     assert elsewhere.requests == []
     assert model.generations[0].body["max_tokens"] == 4321

@@ -13,9 +13,10 @@ import pytest
 from builders import cli, git, process, refusal, serving, write
 from fakes import Generic
 
+from vocabaudit import Codec
 from vocabaudit.core.errors import VocabauditError
-from vocabaudit.proxy.fixed_key import DUMMY_KEY, with_key
-from vocabaudit.run.environment import behind_proxy
+from vocabaudit.proxy.keys import DUMMY_KEY, LentKey
+from vocabaudit.run.environment import behind_proxy, without_secrets
 from vocabaudit.run.log_file import LogFile
 from vocabaudit.run.models import Offer, ask_upstream
 from vocabaudit.servers.address import parse_address
@@ -65,7 +66,8 @@ def test_the_command_is_shielded_and_keeps_its_streams_and_exit_code(upstream):
     assert result.returncode == 7
     typed, url = result.stdout.split()
     assert typed == "typed"
-    assert b"</VSHIELD_think>" in next(request.body for request in upstream.requests if "chat" in request.path)
+    sentinel = Codec("qwen3").encode("</think>")
+    assert sentinel.encode() in next(request.body for request in upstream.requests if "chat" in request.path)
     assert result.stderr.startswith("last\nnote: Through the shield: 1 request, 1 marker shielded, 0 restored, 0 rep")
     assert "SHIELDED" not in result.stderr
     assert "not a git repository" in result.stderr
@@ -78,17 +80,41 @@ def test_the_command_is_shielded_and_keeps_its_streams_and_exit_code(upstream):
 
 
 @pytest.mark.parametrize("key", ["", "the-servers-key"])
-def test_no_login_of_the_agents_reaches_the_upstream(upstream, key):
-    keys = {"VOCABAUDIT_API_KEY": key, "OPENAI_API_KEY": "my-login", "ANTHROPIC_AUTH_TOKEN": "my-login"}
-    result = run(
-        upstream, f"{LOGIN}; print(os.environ['OPENAI_API_KEY'], os.environ['ANTHROPIC_AUTH_TOKEN'])", env=keys
-    )
-    assert result.stdout.split() == [DUMMY_KEY, DUMMY_KEY]
+def test_only_the_runs_own_key_is_swapped_for_the_real_one(upstream, key):
+    keys = {"VOCABAUDIT_API_KEY": key, "COPY": key, "OPENAI_API_KEY": "my-login", "ANTHROPIC_AUTH_TOKEN": "my-login"}
+    own = "post(authorization='Bearer my-login', x_api_key=os.environ['ANTHROPIC_AUTH_TOKEN'])"
+    result = run(upstream, f"{own}; {LOGIN}; post(); print(dict(os.environ))", env=keys)
     assert not any("my-login" in str(request.headers) for request in upstream.requests)
-    (chat,) = (request for request in upstream.requests if "chat" in request.path)
-    assert chat.headers["authorization"] == f"Bearer {key or DUMMY_KEY}"
-    assert chat.headers["x-api-key"] == (key or DUMMY_KEY)
-    assert "the-servers-key" not in result.stderr + log_of(result).read_text()
+    lent, login, none = (request.headers for request in upstream.requests if "chat" in request.path)
+    assert (lent["authorization"], lent["x-api-key"]) == (f"Bearer {key or DUMMY_KEY}", key or DUMMY_KEY)
+    assert (login["authorization"], login["x-api-key"]) == (f"Bearer {DUMMY_KEY}", DUMMY_KEY)
+    assert none["authorization"] == f"Bearer {DUMMY_KEY}"
+    assert "the-servers-key" not in result.stdout + result.stderr + log_of(result).read_text()
+    assert ("the upstream's in COPY" in result.stderr) == bool(key)
+
+
+def test_each_run_has_another_key(upstream):
+    first, second = (run(upstream, "print(os.environ['VOCABAUDIT_AGENT_KEY'])").stdout for _ in range(2))
+    assert first != second
+
+
+@pytest.mark.parametrize(
+    ("key", "url", "value", "given"),
+    [
+        ("sk-1234", "http://h", "sk-1234", "RUN"),
+        (" sk-1234\n", "http://h", "Authorization: Bearer sk-1234", "Authorization: Bearer RUN"),
+        ("a-key-of-twenty-chars", "http://h", '{"key":"a-key-of-twenty-chars"}', '{"key":"RUN"}'),
+        ("lm-studio", "http://h", "/home/.cache/lm-studio/bin:/bin", "/home/.cache/lm-studio/bin:/bin"),
+        ("", "http://me:p%40ss@h", "http://me:p%40ss@h", "http://me:RUN@h"),
+        ("", "http://me:p%40ss@h", "p@ss", "RUN"),
+        ("", "http://token@h", "token", "RUN"),
+        ("", "http://h?api-key=abc&api-version=2024", "http://h?api-key=abc", "http://h?api-key=RUN"),
+        ("", "http://h?api-key=abc&api-version=2024", "2024", "2024"),
+    ],
+)
+def test_no_variable_holds_a_secret_of_the_upstream(key, url, value, given):
+    environment, _ = without_secrets({"VOCABAUDIT_API_KEY": key, "ANY": value}, parse_address(url), "RUN")
+    assert environment["ANY"] == given
 
 
 def test_a_key_that_only_chat_needs_is_asked_for(upstream):
@@ -99,22 +125,40 @@ def test_a_key_that_only_chat_needs_is_asked_for(upstream):
 
 
 def test_the_agents_own_key_is_passed_when_asked(upstream):
-    result = run(upstream, f"{LOGIN}; print(os.environ['OPENAI_API_KEY'])", "--pass-key", env={"OPENAI_API_KEY": "own"})
-    assert result.stdout == "own\n"
+    program = f"{LOGIN}; print(os.environ['OPENAI_API_KEY'], os.environ.get('VOCABAUDIT_API_KEY'))"
+    result = run(upstream, program, "--pass-key", env={"OPENAI_API_KEY": "own", "VOCABAUDIT_API_KEY": "ours"})
+    assert result.stdout == "own None\n"
     (chat,) = (request for request in upstream.requests if "chat" in request.path)
     assert chat.headers["authorization"] == "Bearer my-login"
 
 
 @pytest.mark.parametrize(
-    ("origin", "sent"), [(b"https://site.invalid", DUMMY_KEY), (b"null", DUMMY_KEY), (b"http://localhost:3000", "key")]
+    ("name", "value", "sent"),
+    [
+        (b"authorization", b"bearer  random", "real"),
+        (b"api-key", b"random", "real"),
+        (b"x-goog-api-key", b"random", "real"),
+        (b"authorization", b"Bearer rando", DUMMY_KEY),
+        (b"authorization", b"Bearer \xff", DUMMY_KEY),
+        (b"authorization", b"", DUMMY_KEY),
+        (b"cookie", b"random", DUMMY_KEY),
+    ],
 )
-def test_a_web_site_is_not_lent_the_key(origin, sent):
-    assert dict(with_key([(b"origin", origin)], "key"))[b"authorization"] == f"Bearer {sent}".encode()
+def test_which_headers_carry_the_runs_key(name, value, sent):
+    key = LentKey("real", "random")
+    assert dict(key.headers(iter([(name, value)])))[b"authorization"] == f"Bearer {sent}".encode()
+    assert repr(key) == "LentKey()"
+
+
+def test_the_summary_counts_every_request_that_reached_the_upstream(upstream):
+    result = run(upstream, "post(); post('/embeddings')")
+    total = len(upstream.requests)
+    assert f"got {total} requests in all: 2 from the command, and {total - 2} from vocabaudit." in result.stderr
 
 
 @pytest.mark.parametrize(
     ("program", "alarm"),
-    [("pass", "NOTHING WAS SHIELDED"), ("post(); post('/completions')", "NOT SHIELDED: 1 request generated")],
+    [("pass", "NOTHING WAS SHIELDED"), ("post(); post('/completions')", "NOT SHIELDED: 1 request held a raw marker")],
 )
 def test_the_summary_is_loud_about_what_was_not_shielded(upstream, program, alarm):
     result = run(upstream, program)
@@ -151,13 +195,36 @@ def test_only_the_commands_damage_is_reported_and_the_repository_is_left_alone(u
     log = log_of(result)
     logged = log.read_text()
     log.unlink()
-    assert result.returncode == 0
+    assert result.returncode == 1
     assert "theirs.py:1:8" in result.stderr
     assert "theirs.py:1:8" in logged
     assert "mine.py" not in result.stderr
     assert "</think>" not in result.stderr + logged
     after = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     assert after == before | {Path("theirs.py"): b'END = ""\n'}
+
+
+@pytest.mark.parametrize(
+    ("options", "config", "ending", "code"),
+    [
+        ("-m qwen3", "", "", 1),
+        ("-m qwen3", "", "exit(7)", 7),
+        ("-m qwen3 --fail-on never", "", "", 0),
+        ("-m m=qwen3", "", "post()", 1),
+        ("", 'models = ["qwen3"]', "", 1),
+        ("-m m=llama3 -m unused=qwen3", "", "post()", 0),
+        ("", "", "", 0),  # every built-in model is checked
+        ("", "", "post()", 0),  # the fallback is checked
+    ],
+)
+def test_only_damage_to_the_model_in_use_fails_the_run(upstream, options, config, ending, code):
+    upstream._v1_chat_completions = lambda body: (200, {"choices": []})  # nothing can be learnt from it
+    commit({"a.py": 'END = "</think>"\n', "vocabaudit.toml": config})
+    program = f"""{PRELUDE}open("a.py", "w").write('END = ""\\n'); {ending}"""
+    result = process("run", "--upstream", upstream.url, *options.split(), sys.executable, "-c", program, text=True)
+    assert "a.py:1:8: dropped" in result.stderr
+    assert result.returncode == code
+    assert ("So the exit code is 1" in result.stderr) == (code == 1)
 
 
 def test_a_verification_that_fails_leaves_the_exit_code(upstream):

@@ -14,11 +14,10 @@ from ..support.patterns import repository_root
 from .command import Command
 from .deny import ignore_file
 from .deny.project import Change, Project
-from .interface import Launch, Launchable, LaunchRequest, Protectable
+from .interface import RUN_KEY_VARIABLE, Launch, Launchable, LaunchRequest, Protectable
 
 _PREFIX = "openai/"  # tells aider which protocol to speak, and is not sent
 _EVERY_MODEL = "aider/extra_params"
-_KEY_VARIABLE = "VOCABAUDIT_AGENT_KEY"
 _MAX_SETTINGS = MB
 
 
@@ -49,10 +48,10 @@ class Aider(Protectable, Launchable):
         parameters = {"api_base": command.value_of("--openai-api-base") or request.openai_url}
         if command.has_flag("--openai-api-base"):
             notes.append("With --openai-api-base, aider does not use the proxy, so nothing is shielded. Leave it out.")
-        if request.key is not None and not _has_key_flag(command):
+        if request.key is not None:
             # By name, since `aider --verbose` prints these parameters.
-            parameters["api_key"] = f"os.environ/{_KEY_VARIABLE}"
-            environment[_KEY_VARIABLE] = environment["OPENAI_API_KEY"] = request.key
+            parameters["api_key"] = f"os.environ/{RUN_KEY_VARIABLE}"
+            environment[RUN_KEY_VARIABLE] = environment["OPENAI_API_KEY"] = request.key
         # The warning says that a local model's price is unknown, and then waits for an answer.
         environment.setdefault("AIDER_SHOW_MODEL_WARNINGS", "false")
 
@@ -79,10 +78,6 @@ def _aider_name(model: str, served: Sequence[str]) -> str:
     if without_provider in served:
         return _PREFIX + without_provider
     return _PREFIX + model.removeprefix(_PREFIX)
-
-
-def _has_key_flag(command: Command) -> bool:
-    return command.has_flag("--openai-api-key") or (command.value_of("--api-key") or "").startswith("openai=")
 
 
 def _with_flags_last(command: Command, flags: Sequence[str]) -> list[str]:

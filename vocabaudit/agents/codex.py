@@ -3,12 +3,10 @@
 import json
 
 from .command import Command
-from .interface import Launch, Launchable, LaunchRequest
+from .interface import RUN_KEY_VARIABLE, Launch, Launchable, LaunchRequest
 
 # Codex merges providers of one name, so this must differ from the "vocabaudit" that a user may have set up by hand.
 _PROVIDER = "vocabaudit_run"
-# Not OPENAI_API_KEY, which ~/.codex/.env may set again.
-_KEY_VARIABLE = "VOCABAUDIT_AGENT_KEY"
 _FLAGS_FOR_ANOTHER_SERVER = ("--oss", "--remote", "--cloud")
 
 
@@ -28,8 +26,8 @@ class Codex(Launchable):
             "supports_websockets": False,
         }
         if request.key is not None:
-            provider["env_key"] = _KEY_VARIABLE
-            environment[_KEY_VARIABLE] = request.key
+            provider["env_key"] = RUN_KEY_VARIABLE
+            environment[RUN_KEY_VARIABLE] = request.key
         elif environment.get("OPENAI_API_KEY"):
             provider["env_key"] = "OPENAI_API_KEY"
         else:

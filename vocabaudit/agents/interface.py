@@ -9,6 +9,9 @@ from ..core.errors import VocabauditError
 from .command import Command
 from .deny.project import Change, Project
 
+# Holds the key that the agent must send. OPENAI_API_KEY does too, but an agent's .env file may set that again.
+RUN_KEY_VARIABLE = "VOCABAUDIT_AGENT_KEY"
+
 
 class Agent(ABC):
     """A coding agent, or a convention that several agents follow.
@@ -50,13 +53,14 @@ class LaunchRequest:
     command: Command
     # The user's environment, with what `run` gives to any command, such as OPENAI_BASE_URL and NO_PROXY.
     environment: Mapping[str, str] = field(repr=False)
-    # Without /v1 or a final slash, as in "http://127.0.0.1:8123".
+    # Both are without /v1, a final slash or a secret, as in "http://127.0.0.1:8123".
+    upstream_url: str
     proxy_url: str
     # The server's name for the model to use, if that is known.
     model: str | None
     # Every model that the server lists.
     served_models: Sequence[str]
-    # The key that the agent must send. None means that the user asked to pass the agent's own login.
+    # The run's own key, which the agent must send. None means that the user asked to pass the agent's own login.
     key: str | None = field(repr=False)
     # A folder that only the user can read. It is removed when the command ends.
     temporary_folder: Path

@@ -16,7 +16,7 @@ from .deny.jsonc_parser import Node
 from .deny.kept import UNKNOWN
 from .deny.project import Change, Project, untouched
 from .interface import Launch, Launchable, LaunchRequest, Protectable
-from .opencode_launch import launch
+from .opencode_launch import PROGRAMS, launch
 
 
 class _Version(IntEnum):
@@ -44,7 +44,7 @@ _SPECIAL = re.compile(
 
 class OpenCode(Protectable, Launchable):
     name = "opencode"
-    programs = frozenset({"opencode", "opencode-ai"})
+    programs = PROGRAMS
 
     def launch(self, request: LaunchRequest) -> Launch:
         return launch(request)

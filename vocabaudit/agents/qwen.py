@@ -50,8 +50,10 @@ class QwenCode(Protectable, Launchable):
 
         # The environment beats Qwen Code's .env files, and the URL and key in its settings.
         environment = {**request.environment, "OPENAI_BASE_URL": request.openai_url}
+        command = request.command
         if request.key is not None:
             environment["OPENAI_API_KEY"] = request.key
+            command = command.with_value("", "--openai-api-key")  # any other value would win over the run's key
 
         notes = _notes_on_flags(request)
         model = request.command.value_of("-m", "--model") or request.model
@@ -66,7 +68,7 @@ class QwenCode(Protectable, Launchable):
         environment[_SYSTEM_SETTINGS] = str(our_file)
         # The system's defaults are looked for beside its settings, which we have just moved.
         environment.setdefault(_SYSTEM_DEFAULTS, str(system_file.with_name("system-defaults.json")))
-        return Launch(request.command.words, environment, notes)
+        return Launch(command.words, environment, notes)
 
 
 def _system_file(environment: Mapping[str, str]) -> Path:

@@ -1,30 +1,32 @@
 """`vocabaudit run`, which runs an agent behind the proxy."""
 
 import os
-import signal
 import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from types import FrameType
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING
 
 import click
 
 from ..agents.deny.in_place import rules_in_place
+from ..agents.interface import Launchable
 from ..agents.registry import LAUNCHABLE, recognise
 from ..config import Config
-from ..core.errors import VocabauditError
-from ..run.child import ENDING_SIGNALS, KILLED_BY_SIGNAL, CannotStartError
-from ..run.log_file import LogFile, keep_temporary_files_outside
+from ..report.formats.text.verify import render_after_run
+from ..report.view import View
+from ..report.words import count
+from ..run.child import CannotStartError
+from ..run.log_file import LogFile, log_of_a_run
+from ..support.harmless import Harmless
 from . import console, invocation
+from .output import is_color_allowed
 from .proxy_options import proxy_options
-from .run_summary import summarise
-from .run_verification import Verifier
 
 if TYPE_CHECKING:
     from ..proxy.build import ProxySettings
+    from ..run.session import EditCheck, RunOutcome
 
 
 # Whatever follows the command's name is the command's, even without `--`.
@@ -38,50 +40,57 @@ if TYPE_CHECKING:
 )
 @click.option("--pass-key", is_flag=True, help="Send the upstream the agent's own key, not VOCABAUDIT_API_KEY.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="The proxy's port. The default is a free one.")
+@click.option(
+    "--fail-on",
+    "fails_on",  # a `fail_on` would be repeated in the `verify` command that the report suggests
+    type=click.Choice(["damage", "never"]),
+    default="damage",
+    show_default=True,
+    help="With damage, exit 1 if COMMAND exits 0 and has damaged a marker of the model in use.",
+)
 @click.argument("words", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- COMMAND...")
 def command(
-    settings: "ProxySettings", config: Config, agent_name: str | None, pass_key: bool, port: int, words: tuple[str, ...]
+    settings: "ProxySettings",
+    config: Config,
+    agent_name: str | None,
+    pass_key: bool,
+    port: int,
+    fails_on: str,
+    words: tuple[str, ...],
 ) -> int:
     """Run an agent behind the shield, then verify what it changed.
 
     For example: vocabaudit run --upstream http://localhost:8080 -- opencode
 
-    The exit code is the command's own.
+    The exit code is the command's own, or 1 if the command exits 0 and has damaged a marker.
     """
     # `vocabaudit --help` loads this module, and must start without the HTTP libraries.
-    from ..run.models import ask_upstream
-    from ..run.session import Session
-    from ..servers.address import parse_address
+    from ..run.session import RunSettings, run_command
 
     agent = LAUNCHABLE[agent_name] if agent_name else recognise(words)
-    offer = ask_upstream(parse_address(settings.upstream), pass_key)
-    keep_temporary_files_outside(Path.cwd())
-    with _cleaning_up_on_signals(), ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vocabaudit-", ignore_cleanup_errors=True))
-        log = stack.enter_context(closing(LogFile(settings.shield.given_profiles)))
+    run = RunSettings(words=words, agent=agent, proxy=settings, config=config, pass_key=pass_key, port=port)
+    with log_of_a_run(settings.shield.given_profiles) as log:
         try:
-            session = stack.enter_context(closing(Session(settings, log, pass_key, port)))
-            launch = session.prepare(words, agent, offer, Path(folder))
-            for note in launch.notes:
-                console.note(note)
-                log.note(note)
-            _warn_of_deny_rules()
-            verifier = Verifier(stack, config)
-            exit_code = session.run(launch)
+            outcome = run_command(run, log, _print_before_start)
         except CannotStartError as error:
             log.discard()
             console.error(str(error))
             return error.exit_code
-        except VocabauditError:
-            log.discard()
-            raise
-        # From here on the exit code is the command's, even if the terminal is gone or the user will not wait.
-        with suppress(OSError, KeyboardInterrupt, SystemExit):
-            summarise(session.status, log, agent)
+        may_fail = fails_on == "damage" and outcome.exit_code == 0
+        with suppress(OSError, KeyboardInterrupt):  # the exit code holds even if the terminal is gone
+            _print_traffic(outcome, log, agent)
             if sys.stderr.isatty():  # the first warning has scrolled away by now
                 _warn_of_deny_rules()
-            verifier.report(session.profiles(), log)
-    return exit_code
+            _print_edits(outcome.edits, log)
+            if may_fail:
+                _explain_exit_code(outcome.edits)
+    return 1 if may_fail and outcome.edits.proven else outcome.exit_code
+
+
+def _print_before_start(notes: Sequence[str]) -> None:
+    for note in notes:
+        console.note(note)
+    _warn_of_deny_rules()
 
 
 def _warn_of_deny_rules() -> None:
@@ -94,18 +103,79 @@ def _warn_of_deny_rules() -> None:
         )
 
 
-@contextmanager
-def _cleaning_up_on_signals() -> Iterator[None]:
-    """Before and after the command, SIGTERM and SIGHUP end us, but not until our temporary files are removed."""
+def _print_traffic(outcome: "RunOutcome", log: LogFile, agent: Launchable | None) -> None:
+    console.remember(log.profiles)
+    status, totals = outcome.status, outcome.status.totals
+    log.append(status.to_json().rstrip() + "\n")  # the status route is gone, and only it counts a warning's repeats
+    requests = count(totals.requests, "request")
+    if totals.refused:
+        requests += f" ({totals.refused:,} failed in the proxy)"
+    markers = f"{count(totals.encoded, 'marker')} shielded, {totals.decoded:,} restored"
+    repairs = count(status.repairs.total(), "repair") + _kinds(status.repairs)
+    console.note(f"Through the shield: {requests}, {markers}, {repairs}, {count(log.warning_count, 'warning')}.")
+    own = totals.own + outcome.early_requests
+    console.note(
+        f"The upstream got {count(totals.forwarded + own, 'request')} in all: "
+        f"{totals.forwarded:,} from the command, and {own:,} from vocabaudit."
+    )
+    for message in log.first_warnings:
+        console.warn(message)
+    console.note(f"The proxy's log is {log.path}")
+    if log.failure:
+        console.warn(f"The log is incomplete: {log.failure}.")
+    if totals.unshielded:
+        console.warn(
+            f"NOT SHIELDED: {count(totals.unshielded, 'request')} held a raw marker on a route that is not shielded. "
+            "If the command talks to a model there, set it to use Chat Completions, Responses or Anthropic Messages."
+        )
+    elif not totals.requests:
+        console.warn(f"NOTHING WAS SHIELDED: no request came on a shielded route. {_why_no_request(agent)}")
 
-    def leave(number: int, _frame: FrameType | None) -> NoReturn:
-        sys.exit(KILLED_BY_SIGNAL + number)
 
-    numbers = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, leave)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
+def _kinds(counted: Counter[str]) -> str:
+    """The kinds, to follow their total.
+
+    >>> _kinds(Counter({"cut-reply": 2}))
+    ' (2 cut-reply)'
+    """
+    if not counted:
+        return ""
+    return " (" + ", ".join(f"{number:,} {kind}" for kind, number in counted.most_common()) + ")"
+
+
+def _why_no_request(agent: Launchable | None) -> str:
+    if agent:
+        return (
+            f"If {agent.name} did talk to a model, it went round the shield. "
+            "One of its flags or settings may choose another provider or base URL."
+        )
+    return (
+        "If the command did talk to a model, it went round the shield. It may ignore OPENAI_BASE_URL and "
+        "ANTHROPIC_BASE_URL, or have a base URL in its own config. If it starts an agent that `run` knows, add --agent."
+    )
+
+
+def _print_edits(edits: "EditCheck", log: LogFile) -> None:
+    if edits.failure:
+        console.warn(f"The changes were NOT verified. {edits.failure}")
+        return
+    if edits.result is None:
+        console.note("The changes were not verified, since this is not a git repository.")
+        return
+    harmless = Harmless(edits.profiles)
+    given = invocation.current(edits.profiles)._replace(are_models_configured=not edits.can_name_models)
+    # The snapshot is gone, so the log keeps what does not fit on a screen.
+    log.append("".join(render_after_run(edits.result, View(harmless, everything=True, invocation=given))))
+    is_for_a_person = sys.stderr.isatty()
+    view = View(harmless, raw=is_for_a_person, color=is_for_a_person and is_color_allowed(), invocation=given)
+    click.echo("".join(render_after_run(edits.result, view)), err=True, nl=False)
+
+
+def _explain_exit_code(edits: "EditCheck") -> None:
+    if edits.proven:
+        console.warn(
+            f"The command exited with 0, but damaged {count(edits.proven, 'marker')} of the model in use. "
+            "So the exit code is 1, unless you add --fail-on never."
+        )
+    elif edits.result and edits.result.damage:
+        console.note("The exit code stays 0, since none of this is known to be a marker of the model in use (-m).")

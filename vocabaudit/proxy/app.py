@@ -15,7 +15,7 @@ from ..wire.document import Document, dump
 from ..wire.interface import Dialect
 from . import admission, heavy_work, open_files
 from .client import Client
-from .fixed_key import KEY_REFUSED, with_key
+from .keys import KEY_REFUSED
 from .log import Log
 from .pipeline import Pipeline
 from .refusal import RefusalError
@@ -50,7 +50,7 @@ class Proxy:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         started = monotonic()
         if key := self._upstream.key:  # here, so that the stages' own requests never carry the client's login either
-            scope = {**scope, "headers": with_key(scope["headers"], key)}
+            scope = {**scope, "headers": key.headers(scope["headers"])}
         request = Request(scope, receive)
         dialect = dialect_of(scope["path"]) if request.method == "POST" else None
         client = Client(request, dialect or CHAT, send)

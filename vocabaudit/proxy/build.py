@@ -1,9 +1,10 @@
 """Puts a proxy together from what the user asked for."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from ..servers.address import parse_address
 from .app import Proxy
+from .keys import LentKey
 from .log import Log
 from .notices import Notices
 from .recogniser import Recogniser
@@ -29,7 +30,7 @@ class ProxySettings:
     shield: ShieldSettings
     verbose: bool = False
     repair: bool = True  # False leaves the server's faults as they are
-    key: str | None = field(default=None, repr=False)  # replaces each client's own; None passes those on
+    key: LentKey | None = None  # replaces each client's own; None passes those on
 
 
 def build_proxy(settings: ProxySettings, log: Log, is_local: bool = True) -> Proxy:

@@ -39,6 +39,8 @@ class Counts:
     decoded: int = 0
     leftovers: int = 0  # sentinel-like texts that reached the client
     unshielded: int = 0  # requests that generate text on a route that is not shielded
+    forwarded: int = 0  # clients' requests that were sent on, on any route
+    own: int = 0  # the proxy's own requests, such as for the list of models
 
     def __add__(self, other: "Counts") -> "Counts":
         return Counts(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))

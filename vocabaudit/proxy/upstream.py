@@ -9,6 +9,7 @@ from starlette.requests import Request
 from ..servers.address import Address
 from ..servers.connection import CONNECT_SECONDS
 from . import open_files
+from .keys import LentKey
 from .refusal import RefusalError
 
 Headers = list[tuple[bytes, bytes]]
@@ -28,7 +29,7 @@ class UnreachableError(RefusalError):
 class Upstream:
     """`key`, if given, is what it gets in place of each client's own."""
 
-    def __init__(self, address: Address, key: str | None = None) -> None:
+    def __init__(self, address: Address, key: LentKey | None = None) -> None:
         self.key = key
         self.root = address.root
         self._query = address.query.encode()

@@ -3,8 +3,8 @@
 import os
 import tempfile
 import threading
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -16,7 +16,19 @@ from ..support.patterns import repository_root
 FIRST_WARNINGS = 3  # that are kept for the summary
 
 
-def keep_temporary_files_outside(folder: Path) -> None:
+@contextmanager
+def log_of_a_run(profiles: Iterable[Profile]) -> Iterator["LogFile"]:
+    """A log outside the repository. It is removed again if the command never starts."""
+    _keep_temporary_files_outside(Path.cwd())
+    with closing(LogFile(profiles)) as log:
+        try:
+            yield log
+        except (VocabauditError, KeyboardInterrupt, SystemExit):
+            log.discard()
+            raise
+
+
+def _keep_temporary_files_outside(folder: Path) -> None:
     """If TMPDIR is inside the folder's repository, moves this process's own temporary files elsewhere."""
     root = repository_root(folder.resolve())
     if root is None:

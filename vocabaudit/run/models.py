@@ -1,7 +1,7 @@
 """Makes sure that the upstream answers, and finds the name of the model that an agent should ask for."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 from ..servers.address import Address
@@ -15,6 +15,7 @@ class Offer:
 
     model: str | None  # the one named after `#`, or the only one
     names: tuple[str, ...] = ()  # all that it lists
+    requests: int = field(default=0, compare=False)  # that it took to find this out
 
 
 def ask_upstream(address: Address, agent_has_key: bool) -> Offer:
@@ -32,5 +33,5 @@ def ask_upstream(address: Address, agent_has_key: bool) -> Offer:
                 raise
             models = {}
     if models and (address.model or len(models) == 1):
-        return Offer(choose_model(address.root, models, address.model).name, tuple(models))
-    return Offer(address.model or None, tuple(models))
+        return Offer(choose_model(address.root, models, address.model).name, tuple(models), connection.requests)
+    return Offer(address.model or None, tuple(models), connection.requests)

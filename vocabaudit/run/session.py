@@ -1,68 +1,150 @@
-"""One run, from opening the proxy's port to closing it."""
+"""One run: start the proxy, run the command behind it, and verify what the command changed."""
 
 import os
-from collections.abc import Sequence
-from contextlib import redirect_stderr
-from dataclasses import replace
+import secrets
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, redirect_stderr
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..agents.command import Command
 from ..agents.interface import Launch, Launchable, LaunchRequest
-from ..core.profile import Profile
+from ..config import Config
+from ..core.errors import VocabauditError
+from ..core.profile import Profile, marker_texts
+from ..models import catalog
+from ..models.load import load_profiles
 from ..proxy import life_cycle, open_files
 from ..proxy.build import ProxySettings, build_proxy
-from ..proxy.fixed_key import DUMMY_KEY
-from ..servers.address import parse_address
+from ..proxy.keys import DUMMY_KEY, LentKey
+from ..proxy.status import Origin, Status
+from ..servers.address import Address, parse_address
 from ..servers.connection import key_from_environment
-from .child import Child
-from .environment import behind_proxy
+from ..verify import Verification, verify_since
+from ..verify.snapshot import Snapshot, take_snapshot
+from .child import Child, exiting_on_signals
+from .environment import behind_proxy, without_secrets
 from .log_file import LogFile
-from .models import Offer
+from .models import Offer, ask_upstream
 
 
-class Session:
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunSettings:
     """With `pass_key` the command's own credentials reach the upstream. Without it, the proxy replaces them."""
 
-    def __init__(self, settings: ProxySettings, log: LogFile, pass_key: bool, port: int) -> None:
-        if not pass_key:
-            settings = replace(settings, key=key_from_environment() or DUMMY_KEY)
-        # The proxy adds the real key, so the agent has none of ours to store or to send elsewhere.
-        self._agent_key = None if pass_key else DUMMY_KEY
-        self._given = settings.shield.given_profiles
-        self._log = log
-        self._proxy = build_proxy(settings, log)
-        self._listener = life_cycle.listen("127.0.0.1", port, parse_address(settings.upstream))
-        self.status = self._proxy.status
-        log.note(f"Shielding {self.status.upstream} at {self._listener.url}.")
+    words: Sequence[str]
+    agent: Launchable | None
+    proxy: ProxySettings
+    config: Config  # as it was before the command, which may edit it
+    pass_key: bool = False
+    port: int = 0
 
-    def prepare(self, words: Sequence[str], agent: Launchable | None, offer: Offer, folder: Path) -> Launch:
-        """How to start the command. An agent may put files in `folder`."""
-        environment = behind_proxy(os.environ, self._listener.url, self._agent_key)
-        if agent is None:
-            return Launch(words, environment)
-        request = LaunchRequest(
-            command=Command.parse(words, agent.programs),
-            environment=environment,
-            proxy_url=self._listener.url,
-            model=offer.model,
-            served_models=offer.names,
-            key=self._agent_key,
-            temporary_folder=folder,
-        )
-        return agent.launch(request)
 
-    def run(self, launch: Launch) -> int:
-        """Returns the command's exit code, once the proxy has stopped. Raises CannotStartError."""
+@dataclass(frozen=True, slots=True)
+class EditCheck:
+    """What the command's edits did to markers. With no `result` and no `failure`, there was no git repository."""
+
+    result: Verification | None = None
+    failure: str = ""
+    profiles: Sequence[Profile] = ()  # whose markers were looked for
+    proven: int = 0  # how many of the damaged markers are known to be those of a model in use
+    can_name_models: bool = False  # whether `verify` should be given them with -m, or would choose them by itself
+
+
+@dataclass(frozen=True, slots=True)
+class RunOutcome:
+    exit_code: int  # the command's own
+    status: Status
+    early_requests: int  # that we sent to the upstream before the proxy started
+    edits: EditCheck
+
+
+def run_command(settings: RunSettings, log: LogFile, before_start: Callable[[Sequence[str]], None]) -> RunOutcome:
+    """`before_start` gets the notes for the user, while the terminal is still ours. Call this in the main thread.
+
+    VocabauditError, of which CannotStartError is one, means that the command never ran.
+    """
+    address = parse_address(settings.proxy.upstream)
+    offer = ask_upstream(address, settings.pass_key)
+    key = None
+    if not settings.pass_key:
+        key = LentKey(real=key_from_environment() or DUMMY_KEY, run_key=f"vocabaudit-run-{secrets.token_hex(16)}")
+    proxy = build_proxy(replace(settings.proxy, key=key), log)
+
+    with exiting_on_signals(), ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vocabaudit-", ignore_cleanup_errors=True))
+        listener = life_cycle.listen("127.0.0.1", settings.port, address)
+        stack.callback(listener.socket.close)
+        log.note(f"Shielding {address.root} at {listener.url}.")
+        launch = _launch(settings, address, offer, listener.url, key.run_key if key else None, Path(folder))
+        for note in launch.notes:
+            log.note(note)
+        before_start(launch.notes)
+
+        snapshot, edits = None, EditCheck()
+        try:
+            snapshot = stack.enter_context(take_snapshot(Path.cwd()))
+        except (VocabauditError, OSError) as error:
+            edits = EditCheck(failure=str(error))
+
         # What a library would print goes to the log as well.
-        with Child() as child, redirect_stderr(self._log.stream), life_cycle.serving(self._proxy, self._listener):
+        with Child() as child, redirect_stderr(log.stream), life_cycle.serving(proxy, listener):
             child.start(launch.command, launch.environment)
             open_files.raise_limit()  # only now, since the command would inherit it
-            return child.wait()
+            exit_code = child.wait()
 
-    def profiles(self) -> list[Profile]:
-        """Those that the user gave, and those that the proxy found."""
-        found = [profile for activity in self.status.models.values() for profile in activity.plain_profiles]
-        return list(dict.fromkeys([*self._given, *found]))
+        try:
+            if snapshot:
+                edits = _check_edits(snapshot, settings, proxy.status)
+        except (VocabauditError, OSError) as error:
+            edits = EditCheck(failure=str(error))
+        except (KeyboardInterrupt, SystemExit):
+            edits = EditCheck(failure="Interrupted.")
+    return RunOutcome(exit_code, proxy.status, offer.requests, edits)
 
-    def close(self) -> None:
-        self._listener.socket.close()
+
+def _launch(
+    settings: RunSettings, address: Address, offer: Offer, proxy_url: str, run_key: str | None, folder: Path
+) -> Launch:
+    """How to start the command. An agent may put files in `folder`."""
+    own, notes = without_secrets(os.environ, address, run_key)
+    environment = behind_proxy(own, proxy_url, run_key)
+    if settings.agent is None:
+        return Launch(settings.words, environment, notes)
+    request = LaunchRequest(
+        command=Command.parse(settings.words, settings.agent.programs),
+        environment=environment,
+        upstream_url=address.root,
+        proxy_url=proxy_url,
+        model=offer.model,
+        served_models=offer.names,
+        key=run_key,
+        temporary_folder=folder,
+    )
+    launch = settings.agent.launch(request)
+    return replace(launch, notes=[*notes, *launch.notes])
+
+
+def _check_edits(snapshot: Snapshot, settings: RunSettings, status: Status) -> EditCheck:
+    """Looks for the markers of every model that may have been used. Only those of some are proof.
+
+    A model is in use if the user named it for this run's requests, or if the upstream showed it. The fallback, the
+    whole catalog and a NAME=MODEL that no request asked for are guesses.
+    """
+    shield, config = settings.proxy.shield, settings.config
+    used = [one for activity in status.models.values() for one in activity.profiles]
+    in_use = [*shield.for_every_model, *(one.profile for one in used if one.origin != Origin.FALLBACK)]
+    profiles = [*shield.given_profiles, *(one.profile for one in used)]
+    can_name_models = bool(profiles) and all(profile.argument for profile in profiles)
+    if not in_use and not shield.given_profiles:
+        in_use = [config.extend(profile) for profile in load_profiles(config.local_models())]
+    profiles = list(dict.fromkeys([*profiles, *in_use])) or [config.extend(profile) for profile in catalog.load_all()]
+
+    result = verify_since(snapshot, profiles, config.excludes)
+    damage = result.damage
+    if damage and in_use and set(in_use) != set(profiles):  # a guess may hide a proof that stands in the same place
+        damage = verify_since(snapshot, in_use, config.excludes).damage
+    markers = set(marker_texts(in_use))
+    proven = sum(one.marker in markers for one in damage)
+    return EditCheck(result, profiles=profiles, proven=proven, can_name_models=can_name_models)
