@@ -9,7 +9,7 @@ from ..servers.connection import KEY_VARIABLE
 DUMMY_KEY = "vocabaudit-no-key"
 KEY_REFUSED = (
     f"The upstream refused the key (401). Put its key in {KEY_VARIABLE}, or use --pass-key. "
-    "An agent that you set up by hand must send the key that `run` gives it in OPENAI_API_KEY."
+    "An agent that you set up by hand must send the key that `run` gives it in VOCABAUDIT_AGENT_KEY."
 )
 
 # The headers in which a server may want the key.
