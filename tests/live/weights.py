@@ -69,7 +69,8 @@ def _read_template(repository):
 
 
 def _add_vocabulary(writer, tokenizer, config):
-    vocabulary = tokenizer["model"]["vocab"]
+    # SmolLM3 lists its added tokens only apart from the others.
+    vocabulary = tokenizer["model"]["vocab"] | {entry["content"]: entry["id"] for entry in tokenizer["added_tokens"]}
     tokens = sorted(vocabulary, key=vocabulary.get)
     added_types = {entry["content"]: _added_token_type(entry) for entry in tokenizer["added_tokens"]}
     writer.add_tokenizer_model("gpt2")
