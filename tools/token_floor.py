@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tokenizers import Tokenizer
 
-from vocabaudit.proxy.stages.signs.prompt_size import SMALLEST_CONTEXT, token_floor
+from vocabaudit.proxy.prompt_size import SMALLEST_CONTEXT, token_floor
 
 SUFFIXES = (".py", ".md", ".txt", ".json", ".js", ".h", ".html", ".csv", ".rst", ".po")
 

@@ -22,7 +22,7 @@ from vocabaudit.models.sources import gguf
 from vocabaudit.models.sources.gguf_header import read_header
 from vocabaudit.proxy.pipeline import EventStream
 from vocabaudit.proxy.stages.repair.warn_only import suspicions
-from vocabaudit.proxy.stages.shield.shield import Shield
+from vocabaudit.proxy.shield import Shield
 from vocabaudit.report import registry
 from vocabaudit.report.view import View
 from vocabaudit.scan import run_scan

@@ -11,10 +11,6 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
 
-from vocabaudit.proxy.pipeline import Pipeline
-from vocabaudit.proxy.stages.interface import Exchange
-from vocabaudit.wire import dialect_of
-
 
 @dataclass
 class Running:
@@ -38,12 +34,6 @@ def shielding(upstream, *options):
             yield Running(found[1], child.pid, Path(log.name))
         finally:
             child.kill()
-
-
-def shielded_pipeline(path, shield, request):
-    """What a reply passes through in the proxy, without the HTTP around it."""
-    dialect = dialect_of(path)
-    return Pipeline(Exchange(dialect, request, {}), [dialect.editor(request, shield.reply_decoder())])
 
 
 def sse(events, named=False):

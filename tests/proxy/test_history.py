@@ -11,7 +11,7 @@ import openai
 import pytest
 from proxying import shielding, sse
 
-from vocabaudit.proxy.stages.history.store import Key, Store, Turn
+from vocabaudit.proxy.store import Key, Store, Turn
 from vocabaudit.wire.document import dump
 
 

@@ -13,8 +13,8 @@ from builders import serving
 from fakes import Sglang
 from proxying import STREAMS, shielding
 
-from vocabaudit.proxy.build import ProxySettings, build_proxy
-from vocabaudit.proxy.stages.shield.lookup import Lookup, ShieldSettings
+from vocabaudit.proxy.proxy import Proxy, ProxySettings
+from vocabaudit.proxy.lookup import Lookup, ShieldSettings
 from vocabaudit.proxy.status import MAX_MODELS, STATUS_ROUTE
 
 CHAT = "/v1/chat/completions"
@@ -97,7 +97,7 @@ def test_an_unexpected_error_is_a_refusal(monkeypatch):
     monkeypatch.setattr(Lookup, "find", lambda *arguments: {}["key-123"])
     upstream = Upstream()
     with serving(upstream) as url:
-        proxy = build_proxy(ProxySettings(url, ShieldSettings()), SimpleNamespace(warn=lambda message: None))
+        proxy = Proxy(ProxySettings(url, ShieldSettings()), SimpleNamespace(warn=lambda message: None))
         client = httpx2.AsyncClient(transport=httpx2.ASGITransport(proxy), base_url="http://localhost")
         reply = asyncio.run(client.post(CHAT, json={}))
     assert (reply.status_code, "key-123" in reply.text, upstream.chats) == (500, False, [])

@@ -9,7 +9,7 @@ from proxying import STREAMS, read_stream, sse
 from vocabaudit.models.load import load_models
 from vocabaudit.proxy.pipeline import EventStream, Pipeline
 from vocabaudit.proxy.stages.interface import Exchange
-from vocabaudit.proxy.stages.shield.shield import Shield
+from vocabaudit.proxy.shield import Shield
 from vocabaudit.wire import dialect_of
 
 CHAT, RESPONSES, MESSAGES, OLLAMA = STREAMS

@@ -12,7 +12,7 @@ from proxying import shielding
 from vocabaudit.models.load import load_models
 from vocabaudit.proxy.stages.shield.long_texts import encode_in_pieces
 from vocabaudit.proxy.stages.shield.memo import EncodedTexts, Memo
-from vocabaudit.proxy.stages.shield.shield import Shield
+from vocabaudit.proxy.shield import Shield
 from vocabaudit.wire.document import dump, load
 
 PROFILES = load_models(["qwen3-coder", "mistral", "glm-4.6"])

@@ -10,8 +10,8 @@ from vocabaudit import VocabauditError
 from vocabaudit.models.load import load_models
 from vocabaudit.proxy.pipeline import EventStream
 from vocabaudit.proxy.stages.repair.warn_only import suspicions
-from vocabaudit.proxy.stages.shield.shield import Shield
-from vocabaudit.proxy.stages.shield.structure import Exemption, parse_exemption
+from vocabaudit.proxy.shield import Shield
+from vocabaudit.proxy.structure import Exemption, parse_exemption
 
 PROFILES = load_models(["qwen3-coder", "gemma4", "glm-4.6"])
 SHIELD = Shield(PROFILES)

@@ -7,7 +7,7 @@ import pytest
 from builders import serving
 from proxying import STREAMS, read_stream, shielding
 
-from vocabaudit.proxy.stages.signs.prompt_size import PromptSize, Verdict
+from vocabaudit.proxy.prompt_size import PromptSize, Verdict
 from vocabaudit.proxy.status import STATUS_ROUTE
 from vocabaudit.wire.prompts import PromptCounter
 

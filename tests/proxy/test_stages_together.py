@@ -13,7 +13,7 @@ from proxying import shielding, sse
 
 from vocabaudit.proxy.refusal import RefusalError
 from vocabaudit.proxy.stages.history.replay import replay
-from vocabaudit.proxy.stages.history.store import Key, Turn
+from vocabaudit.proxy.store import Key, Turn
 
 MARKER, SENTINEL = "</think>", "</VSHIELD_think>"
 HI = [{"role": "user", "content": "Hi"}]

@@ -9,7 +9,7 @@ from fakes import MARKERS, Generic, Sglang
 
 from vocabaudit import VocabauditError, load_profile
 from vocabaudit.core.progress import silent
-from vocabaudit.proxy.stages.shield.lookup import Lookup, ShieldSettings
+from vocabaudit.proxy.lookup import Lookup, ShieldSettings
 from vocabaudit.servers import connect
 from vocabaudit.servers.connection import UnavailableError
 from vocabaudit.servers.listing import UnknownModelError

@@ -5,8 +5,8 @@ from proxying import sse
 
 from vocabaudit import VocabauditError
 from vocabaudit.wire import CHAT, DIALECTS, MESSAGES, OLLAMA, RESPONSES, dialect_of
-from vocabaudit.wire.interface import ReportedError
-from vocabaudit.wire.outcome import Call, Ending, Item
+from vocabaudit.wire.dialect import ReportedError
+from vocabaudit.wire.reply import Call, Ending, Item
 
 # Every reply below says the same: some reasoning, an answer and a call, cut after 5 tokens, to a prompt of 9.
 ARGUMENTS = '{"path": "a"}'

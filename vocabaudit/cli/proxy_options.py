@@ -16,17 +16,17 @@ from . import console, invocation
 from .options import Command, FindConfig, choose, configured, models_option
 
 if TYPE_CHECKING:
-    from ..proxy.build import ProxySettings
-    from ..proxy.stages.shield.lookup import ShieldSettings
+    from ..proxy.lookup import ShieldSettings
+    from ..proxy.proxy import ProxySettings
 
 
 def proxy_options(function: Command) -> Command:
-    """Adds the proxy's flags, and hands them over as `settings`, which `build_proxy` takes, with the `config`."""
+    """Adds the proxy's flags, and hands them over as `settings`, which `Proxy` takes, with the `config`."""
 
     @click.option("--upstream", required=True, metavar="URL", help="The model server.")
     @models_option(
         "MODEL for every request, or NAME=MODEL for those that name that model. Repeatable. "
-        "Without one, the upstream's model is audited on first use."
+        "Without one, the config's models are used, beside what the upstream shows."
     )
     @click.option(
         "--keep", multiple=True, metavar="MARKER[:ROLE]", help="Leave a marker as it is, in one role or in all."
@@ -62,7 +62,7 @@ def proxy_options(function: Command) -> Command:
         **arguments: Any,
     ) -> Any:
         # Other commands must start without the HTTP libraries.
-        from ..proxy.build import ProxySettings
+        from ..proxy.proxy import ProxySettings
 
         config = find_config(Path.cwd())
         shield = _shield_settings(models, keep, keep_field, spelling, config)
@@ -80,7 +80,9 @@ def describe_models(settings: "ProxySettings") -> None:
     for name, own in by_name.items():
         console.note(f"Model {name!r} gets {_markers_of([*common, *own])}.")
     if not common:
-        console.note(f"{'Any other' if by_name else 'Each'} model is audited on its first request.")
+        configured = settings.shield.configured
+        beside = f", and also gets {_markers_of(configured)}, which the config names" if configured else ""
+        console.note(f"{'Any other' if by_name else 'Each'} model is audited on its first request{beside}.")
 
 
 def _markers_of(profiles: Sequence[Profile]) -> str:
@@ -90,14 +92,15 @@ def _markers_of(profiles: Sequence[Profile]) -> str:
 def _shield_settings(
     models: Sequence[str], keep: Sequence[str], keep_field: Sequence[str], spelling: str, config: Config
 ) -> "ShieldSettings":
-    from ..proxy.stages.shield.lookup import ShieldSettings
-    from ..proxy.stages.shield.structure import parse_exemption
+    from ..proxy.lookup import ShieldSettings
+    from ..proxy.structure import parse_exemption
     from ..wire.request_places import parse_path
 
     kept_fields = [parse_path(text) for text in keep_field]
     exemptions = [parse_exemption(text) for text in keep]
     by_name = {name: choose(own, config) for name, own in _by_name(models).items()}
-    profiles = [profile for own in by_name.values() for profile in own]
+    configured = choose((), config) if config.models and "" not in by_name else ()
+    profiles = [*configured, *(profile for own in by_name.values() for profile in own)]
     console.warn_if_partial(profiles)
     for step in cures.client_advice(dict.fromkeys(cures.client_names(profiles)), invocation.commands(profiles)):
         console.warn(step)
@@ -106,7 +109,7 @@ def _shield_settings(
         if profiles and exemption.marker not in markers:
             console.warn(f"--keep names {exemption.marker}, which is no marker of the models given.")
     for_every_model = by_name.pop("", ())
-    return ShieldSettings(for_every_model, by_name, exemptions, config.extend, spelling, kept_fields)
+    return ShieldSettings(for_every_model, by_name, exemptions, config.extend, spelling, kept_fields, configured)
 
 
 def _by_name(models: Sequence[str]) -> dict[str, list[str]]:

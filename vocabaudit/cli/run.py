@@ -25,7 +25,7 @@ from .output import is_color_allowed
 from .proxy_options import proxy_options
 
 if TYPE_CHECKING:
-    from ..proxy.build import ProxySettings
+    from ..proxy.proxy import ProxySettings
     from ..run.session import EditCheck, RunOutcome
 
 

@@ -18,7 +18,7 @@ from .options import FindConfig, choose, configured, models_option
 from .proxy_options import ConsoleLog, describe_models, proxy_options
 
 if TYPE_CHECKING:
-    from ..proxy.build import ProxySettings
+    from ..proxy.proxy import ProxySettings
 
 MAX_INPUT = 512 * MB
 
@@ -86,19 +86,19 @@ def decode(models: tuple[str, ...], spelling: str | None, find_config: FindConfi
 def serve(settings: "ProxySettings", config: Config, port: int, host: str) -> None:
     """Run the proxy. Point the agent's base URL at it, and change nothing else.
 
-    Of the config, only the extra markers count here.
+    Of the config, only the models and the extra markers count here.
     """
     # The filters above must start without the HTTP libraries.
-    from ..proxy import life_cycle
-    from ..proxy.build import build_proxy
+    from ..proxy import server
+    from ..proxy.proxy import Proxy
     from ..proxy.status import STATUS_ROUTE
     from ..servers.address import parse_address
 
     address = parse_address(settings.upstream)
-    listener = life_cycle.listen(host, port, address)
+    listener = server.listen(host, port, address)
     if not listener.is_local:
         console.warn("Whoever can reach this address can reach the upstream through it.")
-    proxy = build_proxy(settings, ConsoleLog(), listener.is_local)
+    proxy = Proxy(settings, ConsoleLog())
     url = listener.url
     console.note(f"Shielding {address.root} at {url} (for OpenAI clients, {url}/v1).")
     console.note(
@@ -107,4 +107,4 @@ def serve(settings: "ProxySettings", config: Config, port: int, host: str) -> No
     describe_models(settings)
     console.note(f"Set the agent's base URL: OPENAI_BASE_URL={url}/v1 or ANTHROPIC_BASE_URL={url}")
     console.note(f"To see the profiles in use and the counts, open {url}{STATUS_ROUTE}")
-    life_cycle.serve(proxy, listener)
+    server.serve(proxy, listener)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..servers.connection import RefusedError
 from ..wire.document import Document
-from ..wire.outcome import Outcome
+from ..wire.reply import Outcome
 from .damage import Damage, name_damage
 from .session import Session
 
@@ -66,7 +66,7 @@ def ask_for_copy(session: Session, task: Task, marker: str, known: Collection[st
     wanted = before + marker + after
     request = task.request(wanted)
     if shielded:
-        request = session.shield.encode(request)
+        request = session.shielded(request)
     try:
         answer = session.ask_with_ids(request, _REPLY_TOKENS + _TOKENS_PER_CHARACTER * len(marker))
     except RefusedError as refusal:

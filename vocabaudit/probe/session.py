@@ -7,19 +7,20 @@ from functools import cached_property
 from http import HTTPStatus
 from typing import Any
 
-from ..codec import DEFAULT_SPELLING
+from ..codec import DEFAULT_SPELLING, JsonDecoder
 from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile, marker_texts
 from ..models import catalog
-from ..proxy.stages.shield.shield import Shield
-from ..proxy.stages.shield.structure import Structure
+from ..proxy.shield import Shield
+from ..proxy.structure import Structure
 from ..servers.connection import RefusedError, complaint
 from ..servers.interface import Message, Server
 from ..support.harmless import Harmless
 from ..wire import CHAT, RESPONSES
+from ..wire.dialect import Dialect, ReportedError
 from ..wire.document import Document
-from ..wire.interface import Dialect, ReportedError
-from ..wire.outcome import Ending, Outcome
+from ..wire.reply import Ending, Outcome
+from ..wire.rewriting import Body
 from . import curl
 
 _STRUCTURE_TOKENS = 40  # the most that a reply spends on anything but its text and its reasoning
@@ -162,12 +163,17 @@ class Session:
         self._takes_token_id_options = True
         return answer
 
+    def shielded(self, request: Document) -> Document:
+        """The request as the shield would send it on."""
+        body = Body(json.dumps(request).encode())
+        return dict(json.loads(body.rewritten(self.shield.encode(body).request)))
+
     def unshield(self, reply: Outcome) -> Outcome:
         """The reply as an agent behind the shield would get it, with markers in place of their sentinels."""
-        decoder = self.shield.reply_decoder()
-        calls = [replace(call, arguments=decoder.edit(call.arguments, is_json=True)) for call in reply.calls]
-        reasoning = decoder.edit(reply.reasoning, is_json=False)
-        return replace(reply, text=decoder.edit(reply.text, is_json=False), reasoning=reasoning, calls=tuple(calls))
+        spelling = self.shield.encoder.spelling
+        calls = [replace(call, arguments=JsonDecoder(spelling).feed(call.arguments, last=True)) for call in reply.calls]
+        text, reasoning = spelling.decode(reply.text), spelling.decode(reply.reasoning)
+        return replace(reply, text=text, reasoning=reasoning, calls=tuple(calls))
 
     def curl(self, body: Document, filler: str = "", copies: int = 0) -> str:
         """A command that sends the request again, and holds no key and no marker. See `curl.command`."""

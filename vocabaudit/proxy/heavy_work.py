@@ -4,18 +4,14 @@ A thread helps only while it runs Python code, since one call into C holds the i
 work itself must go in short steps too.
 """
 
+import asyncio
 import threading
 import time
-from collections.abc import Callable, Collection
-from typing import Any, TypeVar
-
-import anyio
-
-from ..wire.document import Document
+from collections.abc import Callable
+from typing import TypeVar
 
 LARGE = 128 * 1024  # bytes; below this, handing over to a thread costs more than it saves
 
-_SYNTAX_PER_VALUE = 8  # bytes, roughly: a key, quotes and a comma
 _TURN_SECONDS = 0.01  # that a thread works before it gives way
 _REST_SECONDS = 0.0002
 
@@ -29,11 +25,9 @@ class _Turn(threading.local):
 _turn = _Turn()
 
 
-async def run(work: Callable[[], Result], subject: bytes | Document, is_small: bool = False) -> Result:
-    """Does some work on a request, in a thread if the request is large. `is_small` says that it is known not to be."""
-    if not is_small and _is_large(subject):
-        return await anyio.to_thread.run_sync(_in_turns, work)
-    return work()
+async def run(work: Callable[[], Result], size: int) -> Result:
+    """Does some work on so many bytes, in a thread if they are many."""
+    return await asyncio.to_thread(_in_turns, work) if size > LARGE else work()
 
 
 def give_way() -> None:
@@ -50,24 +44,3 @@ def give_way() -> None:
 def _in_turns(work: Callable[[], Result]) -> Result:
     _turn.ends = time.monotonic() + _TURN_SECONDS
     return work()
-
-
-def _is_large(subject: bytes | Document) -> bool:
-    """The size is not taken from the body that came in, since a stage may have added to the request."""
-    if isinstance(subject, bytes):
-        return len(subject) > LARGE
-    size = 0
-    waiting: list[Collection[Any]] = [subject.values()]
-    while waiting:
-        values = waiting.pop()
-        size += _SYNTAX_PER_VALUE * len(values)
-        if size > LARGE:
-            return True
-        for value in values:
-            if isinstance(value, str):
-                size += len(value)
-            elif isinstance(value, dict):
-                waiting.append(value.values())
-            elif isinstance(value, list):
-                waiting.append(value)
-    return size > LARGE

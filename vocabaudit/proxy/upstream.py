@@ -1,83 +1,96 @@
-"""Sends requests on to the model server."""
+"""Sends requests on to the model server. It uses aiohttp, since httpx2 takes several times as long for each."""
 
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from http import HTTPStatus
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
+import aiohttp
 import httpx2
-from starlette.requests import Request
+from yarl import URL
 
 from ..servers.address import Address
 from ..servers.connection import CONNECT_SECONDS
-from . import open_files
-from .keys import LentKey
-from .refusal import RefusalError
+from .http import BrokenOffError, Head, HttpRequest, UnreachableError, passed_on
 
-Headers = list[tuple[bytes, bytes]]
-
-# These belong to one connection, so a proxy does not pass them on.
-_HOP_BY_HOP = frozenset(
-    b"connection keep-alive proxy-authorization proxy-connection te trailer transfer-encoding upgrade".split()
-)
-_IDLE_TLS_CONNECTIONS = 20
+_ADDED_BY_AIOHTTP = ("accept", "accept-encoding", "content-type", "user-agent")
+_MAX_HEADER = 64 * 1024  # bytes
 _BLOCK = 256 * 1024  # bytes
 
 
-class UnreachableError(RefusalError):
-    """The upstream gave no answer at all."""
-
-
 class Upstream:
-    """`key`, if given, is what it gets in place of each client's own."""
+    def __init__(self, address: Address) -> None:
+        self._address = address
+        self._origin = str(URL(address.root)).rstrip("/")
+        self._login = aiohttp.encode_basic_auth(*address.login) if address.login else ""
+        self._proxy = _proxy_for(address)
+        self._session: aiohttp.ClientSession | None = None
 
-    def __init__(self, address: Address, key: LentKey | None = None) -> None:
-        self.key = key
-        self.root = address.root
-        self._query = address.query.encode()
-        self._url = httpx2.URL(address.root)
+    @asynccontextmanager
+    async def send(self, request: HttpRequest, will_read: bool) -> AsyncIterator[tuple[Head, AsyncIterator[bytes]]]:
+        self._session = self._session or self._new_session()  # it belongs to the running event loop
+        try:
+            answer = await self._session.request(
+                request.method,
+                self._url_for(request),
+                headers=self._headers_for(request, will_read),
+                data=_in_blocks(request.body) if len(request.body) > _BLOCK else request.body or None,
+                allow_redirects=False,
+                auto_decompress=will_read,
+                proxy=self._proxy,
+            )
+        except (aiohttp.ClientError, TimeoutError) as error:
+            # The library's own message may quote the URL, which may hold a key.
+            message = f"No answer from {self._address.root} ({type(error).__name__}). Is it running?"
+            raise UnreachableError(HTTPStatus.BAD_GATEWAY, message) from error
+        async with answer:
+            is_unpacked = will_read and answer.headers.get("content-encoding", "identity") != "identity"
+            outdated = (b"content-encoding", b"content-length") if is_unpacked else ()
+            yield Head(answer.status, passed_on(answer.raw_headers, *outdated)), _chunks(answer)
+
+    async def close(self) -> None:
+        if self._session:
+            await self._session.close()
+
+    def _new_session(self) -> aiohttp.ClientSession:
         # llama.cpp drops connections that are used again. Only TLS makes a new one costly.
-        idle = _IDLE_TLS_CONNECTIONS if self._url.scheme == "https" else 0
-        self._client = httpx2.AsyncClient(
-            auth=address.login,
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=idle),
+        is_tls = self._origin.startswith("https:")
+        certificates = httpx2.create_ssl_context() if is_tls else True  # those that the other commands trust
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, force_close=not is_tls, ssl=certificates),
             # A model may think for long. The client decides when to give up, by hanging up.
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            trust_env=not address.is_loopback,
+            timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=_ADDED_BY_AIOHTTP,
+            max_line_size=_MAX_HEADER,
+            max_field_size=_MAX_HEADER,
         )
 
-    async def send(self, request: Request, body: bytes, will_read_reply: bool) -> httpx2.Response:
-        """Send the client's request with this body. The caller reads the answer as a stream, and closes it."""
+    def _url_for(self, request: HttpRequest) -> URL:
+        own_query = "" if request.is_from_stranger else self._address.query
+        query = "&".join(filter(None, (request.query, own_query)))
+        return URL(self._origin + request.raw_path + (f"?{query}" if query else ""), encoded=True)
+
+    def _headers_for(self, request: HttpRequest, will_read: bool) -> list[tuple[str, str]]:
         dropped = [b"host", b"content-length", b"expect"]
-        if will_read_reply:
+        added = [("content-length", str(len(request.body)))] if request.body else []
+        if will_read:
             dropped.append(b"accept-encoding")  # the client may accept a compression that we cannot read
-        headers = forwarded(request.headers.raw, *dropped)
-        content: bytes | AsyncIterator[bytes] = body
-        if len(body) > _BLOCK:
-            headers.append((b"content-length", str(len(body)).encode()))
-            content = _in_blocks(body)
-        outgoing = httpx2.Request(
-            request.method,
-            self._url_for(request),
-            headers=headers,
-            content=content,
-            extensions={"timeout": self._client.timeout.as_dict()},
-        )
-        try:
-            return await self._client.send(outgoing, stream=True)
-        except httpx2.HTTPError as error:
-            if open_files.is_cause_of(error):
-                raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, open_files.EXHAUSTED) from None
-            message = f"No answer from {self.root} ({type(error).__name__}). Is it running?"
-            raise UnreachableError(HTTPStatus.BAD_GATEWAY, message) from None
+        if self._login and not request.is_from_stranger:
+            dropped.append(b"authorization")
+            added.append(("authorization", self._login))
+        kept = passed_on(request.headers, *dropped)
+        return [(name.decode(), value.decode(errors="replace")) for name, value in kept] + added
 
-    def _url_for(self, request: Request) -> httpx2.URL:
-        path = self._url.raw_path.rstrip(b"/") + request.scope["raw_path"]
-        queries = [query for query in (request.scope["query_string"], self._query) if query]
-        if queries:
-            path += b"?" + b"&".join(queries)
-        try:
-            return self._url.copy_with(raw_path=path)
-        except (httpx2.InvalidURL, ValueError):
-            raise RefusalError(HTTPStatus.BAD_REQUEST, "The path is not valid.") from None
+
+def _proxy_for(address: Address) -> str | None:
+    """The user's HTTP proxy. aiohttp would look for it anew for each request, and add logins from .netrc."""
+    url = urlsplit(address.root)
+    if address.is_loopback or proxy_bypass(url.netloc):
+        return None
+    proxy = getproxies().get(url.scheme) or getproxies().get("all")
+    return proxy if not proxy or "://" in proxy else f"http://{proxy}"
 
 
 async def _in_blocks(body: bytes) -> AsyncIterator[bytes]:
@@ -86,7 +99,9 @@ async def _in_blocks(body: bytes) -> AsyncIterator[bytes]:
         yield body[start : start + _BLOCK]
 
 
-def forwarded(headers: Iterable[tuple[bytes, bytes]], *dropped: bytes) -> Headers:
-    """The headers that go on to the other side."""
-    lowered = [(name.lower(), value) for name, value in headers]
-    return [(name, value) for name, value in lowered if name not in _HOP_BY_HOP and name not in dropped]
+async def _chunks(answer: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in answer.content.iter_any():
+            yield chunk
+    except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+        raise BrokenOffError(f"The upstream's reply broke off ({type(error).__name__}).") from None

@@ -15,9 +15,9 @@ from ..core.errors import VocabauditError
 from ..core.profile import Profile, marker_texts
 from ..models import catalog
 from ..models.load import load_profiles
-from ..proxy import life_cycle, open_files
-from ..proxy.build import ProxySettings, build_proxy
+from ..proxy import server
 from ..proxy.keys import DUMMY_KEY, LentKey
+from ..proxy.proxy import Proxy, ProxySettings
 from ..proxy.status import Origin, Status
 from ..servers.address import Address, parse_address
 from ..servers.connection import key_from_environment
@@ -70,11 +70,11 @@ def run_command(settings: RunSettings, log: LogFile, before_start: Callable[[Seq
     key = None
     if not settings.pass_key:
         key = LentKey(real=key_from_environment() or DUMMY_KEY, run_key=f"vocabaudit-run-{secrets.token_hex(16)}")
-    proxy = build_proxy(replace(settings.proxy, key=key), log)
+    proxy = Proxy(replace(settings.proxy, key=key), log)
 
     with exiting_on_signals(), ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vocabaudit-", ignore_cleanup_errors=True))
-        listener = life_cycle.listen("127.0.0.1", settings.port, address)
+        listener = server.listen("127.0.0.1", settings.port, address)
         stack.callback(listener.socket.close)
         log.note(f"Shielding {address.root} at {listener.url}.")
         launch = _launch(settings, address, offer, listener.url, key.run_key if key else None, Path(folder))
@@ -89,9 +89,9 @@ def run_command(settings: RunSettings, log: LogFile, before_start: Callable[[Seq
             edits = EditCheck(failure=str(error))
 
         # What a library would print goes to the log as well.
-        with Child() as child, redirect_stderr(log.stream), life_cycle.serving(proxy, listener):
+        with Child() as child, redirect_stderr(log.stream), server.serving(proxy, listener):
             child.start(launch.command, launch.environment)
-            open_files.raise_limit()  # only now, since the command would inherit it
+            server.raise_file_limit()  # only now, since the command would inherit it
             exit_code = child.wait()
 
         try:

@@ -4,7 +4,7 @@
 subclass of `interface.Server`, and add it to `SERVERS`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 
@@ -39,15 +39,18 @@ SERVERS: tuple[type[Server], ...] = (
 
 
 @contextmanager
-def connect(url: str, model: str = "", headers: dict[str, str] | None = None) -> Iterator[Server]:
+def connect(
+    url: str, model: str = "", headers: dict[str, str] | None = None, on_answer: Callable[[], None] = lambda: None
+) -> Iterator[Server]:
     """Recognise the server at a URL, and choose one of its models.
 
     A user names the model in the URL, after `#`. The proxy passes `model` instead, which is the name in its client's
-    request, and that client's `headers`, which replace the key from the environment.
+    request, and that client's `headers`, which replace the key from the environment. It counts the
+    requests that reach the server by `on_answer`.
     """
     address = parse_address(url)
     wanted = WantedModel(model or address.model, from_client=bool(model))
-    with closing(Connection(address, headers)) as connection:
+    with closing(Connection(address, headers, on_answer)) as connection:
         with faults_as_unavailable():
             server = _recognise(connection, wanted)
             server = _server_behind(server) or server

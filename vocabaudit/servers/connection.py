@@ -103,7 +103,10 @@ class _Reply:
 class Connection:
     """Sends requests below one server's root. `headers`, if given, replace the key from the environment."""
 
-    def __init__(self, address: Address, headers: dict[str, str] | None = None) -> None:
+    def __init__(
+        self, address: Address, headers: dict[str, str] | None = None, on_answer: Callable[[], None] = lambda: None
+    ) -> None:
+        self._on_answer = on_answer
         key_headers = _key_headers()
         if headers is None:
             headers = key_headers
@@ -203,6 +206,7 @@ class Connection:
             self.requests += 1
             deadline = time.monotonic() + REPLY_SECONDS
             with self._client.stream(method, url, content=content, headers=headers) as response:
+                self._on_answer()
                 text = self._read(response, path, deadline)
             if not response.has_redirect_location:
                 return _Reply(response, text)

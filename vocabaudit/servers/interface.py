@@ -21,8 +21,8 @@ from ..core.vocabulary import Vocabulary
 from ..models.audit import rate_reserved
 from ..models.sources import round_trip
 from ..wire import CHAT
+from ..wire.dialect import Dialect
 from ..wire.framing import Framing, split_reply
-from ..wire.interface import Dialect
 from . import candidates, nearest
 from .connection import Connection, RefusedError, complaint, faults_as_unavailable, unless_refused
 from .counting import collapsed, repeated
@@ -79,6 +79,7 @@ class Server(ABC):
         self.api = api
         self.url = f"{connection.root}#{model.name}"
         self.source = f"{self.kind} at {connection.root}"
+        self.may_chat = True  # whether an audit may send chat requests, which spend the user's quota
         self._usage_options: Sequence[dict[str, Any]] = _USAGE_OPTIONS
 
     # Which server, and which model
@@ -173,6 +174,8 @@ class Server(ABC):
 
     def prompt_tokens(self, messages: list[Message]) -> int:
         """The length, in tokens, of the prompt that the messages make."""
+        if not self.may_chat:
+            raise VocabauditError(f"{self.connection.root} shows its markers only to chat requests, and none is sent.")
         body = {"model": self.model, "messages": messages, "max_tokens": 1, "temperature": 0}
         for attempt, options in enumerate(self._usage_options):
             try:
@@ -197,7 +200,7 @@ class Server(ABC):
         else:
             documents = [self.connection.json(path, body)]
         # Only the count matters here, so a reply need not hold an answer.
-        reader = CHAT.reader()
+        reply = CHAT.reply(body)
         for document in documents:
             if not isinstance(document, dict):
                 continue
@@ -205,8 +208,8 @@ class Server(ABC):
                 cause = complaint(self.connection.redact(json.dumps(document)))
                 message = f"{self.connection.root}{path} reported an error: {cause}."
                 raise RefusedError(message, HTTPStatus.INTERNAL_SERVER_ERROR)
-            reader.observe(document)
-        return reader.outcome().prompt_tokens
+            reply.add(document)
+        return reply.prompt_tokens or None
 
     def collapse_test(self) -> Callable[[str], bool]:
         """A function that tells, with one request, whether a string in a user's message costs at most one token."""

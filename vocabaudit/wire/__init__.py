@@ -1,12 +1,13 @@
-"""The protocols that agents and model servers speak. Nothing outside this package reads a reply's keys.
+"""The protocols that agents and model servers speak.
 
-To add a protocol, write a `Dialect` in a module of its own and list it in `DIALECTS`.
+To add a protocol, write a `Dialect` and its `Reply` in a module of their own, and list it in `DIALECTS`.
 """
 
 import posixpath
+from typing import NamedTuple
 
 from .chat import Chat
-from .interface import Dialect
+from .dialect import Dialect
 from .messages import Messages
 from .ollama import OllamaChat
 from .responses import Responses
@@ -19,26 +20,26 @@ OLLAMA = OllamaChat()
 DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, MESSAGES, OLLAMA)
 
 
-def dialect_of(path: str) -> Dialect | None:
-    """The dialect that is spoken at a path. Only its end counts, since gateways put prefixes of their own in front.
+class Route(NamedTuple):
+    dialect: Dialect
+    takes_prompt: bool  # if not, it shows a conversation that the server has stored
+    gives_answer: bool  # if not, it only counts, compacts or shows a conversation
 
-    >>> dialect_of("/openai/v1/chat/completions/").name
+
+def route_of(method: str, path: str) -> Route | None:
+    """What is spoken at a path. Only its end counts, since gateways put prefixes of their own in front.
+
+    >>> route_of("POST", "/openai/v1/chat/completions/").dialect.name
     'Chat Completions'
-    >>> dialect_of("/v1/embeddings") is None
+    >>> route_of("POST", "/v1/responses/compact").gives_answer, route_of("GET", "/v1/responses/resp_1").takes_prompt
+    (False, False)
+    >>> route_of("POST", "/v1/embeddings") is None
     True
     """
     path = posixpath.normpath(path).lower()
     for dialect in DIALECTS:
-        if path.endswith(dialect.routes):
-            return dialect
+        if method == "POST" and path.endswith(dialect.routes):
+            return Route(dialect, True, path.endswith(dialect.routes[0]))
+        if dialect.shows_stored(method, path):
+            return Route(dialect, False, False)
     return None
-
-
-def asks_for_answer(path: str) -> bool:
-    """False on the routes that only count or compact a conversation.
-
-    >>> asks_for_answer("/v1/responses"), asks_for_answer("/v1/responses/compact")
-    (True, False)
-    """
-    path = posixpath.normpath(path).lower()
-    return any(path.endswith(dialect.routes[0]) for dialect in DIALECTS)

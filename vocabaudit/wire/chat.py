@@ -1,29 +1,17 @@
-"""OpenAI's Chat Completions."""
+"""OpenAI's Chat Completions. Each choice ends with a `finish_reason`, and a stream's usage comes after those."""
 
-from collections import defaultdict
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
-from enum import Enum, auto
+import re
+from collections.abc import Collection, Hashable
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from .channels import ChannelEditor, Piece, Step, every_channel
+from .dialect import Dialect, openai_context_error
 from .document import Document, at, count_at, objects, text_at
-from .editing import ReplyEditor, TextEditor
-from .interface import Dialect, ReplyReader
-from .outcome import CallDraft, Ending, Outcome, ending_of
-from .reply_texts import Text, TextKind, is_copy_in
+from .reply import Choice, Ending, Event, Repair, Reply, Step
 
-_ENDINGS = {"stop": Ending.FINISHED, "tool_calls": Ending.FINISHED, "length": Ending.CUT}
-_DELTA_TEXTS = {
-    "reasoning_content": TextKind.REASONING,
-    "reasoning": TextKind.REASONING,
-    "reasoning_text": TextKind.REASONING,
-    "thinking": TextKind.REASONING,
-    "content": TextKind.ANSWER,
-    "refusal": TextKind.OTHER,
-}
-_REPEATED_FIELDS = ("id", "object", "created", "model")  # in every chunk
+_CHUNK_HEAD = ("id", "object", "created", "model", "system_fingerprint", "service_tier", "obfuscation")
+_STORED_PATH = re.compile(r"/chat/completions(/[^/]+(/messages)?)?$")
+_OTHER_CONTENT = ("refusal", "audio", "images")
 
 
 class Chat(Dialect):
@@ -31,8 +19,6 @@ class Chat(Dialect):
     routes = ("/chat/completions", "/chat/completions/input_tokens")
     field_roles = MappingProxyType(
         {
-            "messages": "user",
-            "documents": "user",
             "tools": "system",
             "functions": "system",
             "tool_choice": "system",
@@ -42,173 +28,134 @@ class Chat(Dialect):
     )
     mismatch = "The server's reply has no choices, so it is not a chat completion."
 
+    def reply(self, request: Document) -> Reply:
+        return ChatReply(request)
+
     def error(self, message: str) -> Document:
         return {"error": {"message": message, "type": "shield_error"}}
 
-    def reader(self) -> ReplyReader:
-        return _Reader()
+    def context_error(self, needed: int, read: int, explanation: str) -> Document:
+        return openai_context_error("messages", explanation)
 
-    def editor(self, request: Document, texts: TextEditor) -> ReplyEditor:
-        return _Editor(request, texts)
-
-
-@dataclass(slots=True)
-class _Choice:
-    """One of the answers to a request, as far as it has come."""
-
-    text: list[str] = field(default_factory=list)
-    reasoning: list[str] = field(default_factory=list)
-    calls: dict[Any, CallDraft] = field(default_factory=lambda: defaultdict(CallDraft))
-    token_ids: list[int] = field(default_factory=list)
-    reason: str = ""
-
-    def add(self, choice: Document) -> None:
-        message = choice.get("message") or choice.get("delta")
-        self.text.append(text_at(message, "content"))
-        self.reasoning.append(text_at(message, "reasoning_content") or text_at(message, "reasoning"))
-        for position, call in enumerate(objects(at(message, "tool_calls"))):
-            draft = self.calls[call.get("index", position)]
-            draft.id = draft.id or text_at(call, "id")
-            draft.name += text_at(call, "function", "name")
-            draft.add(at(call, "function", "arguments"))
-        # vLLM lists the ids; llama.cpp puts them into the log probabilities.
-        ids = choice.get("token_ids") or [token.get("id") for token in objects(at(choice, "logprobs", "content"))]
-        self.token_ids += [id for id in ids if type(id) is int]
-        self.reason = text_at(choice, "finish_reason") or self.reason
+    def shows_stored(self, method: str, path: str) -> bool:
+        return method == "GET" and _STORED_PATH.search(path) is not None
 
 
-class _Reader(ReplyReader):
-    def __init__(self) -> None:
-        super().__init__()
-        self._choices: dict[Any, _Choice] = defaultdict(_Choice)
-        self._usage: Any = None
-        self._id = ""
+class ChatReply(Reply):
+    endings = MappingProxyType(
+        {"stop": Ending.FINISHED, "tool_calls": Ending.FINISHED, "function_call": Ending.FINISHED, "length": Ending.CUT}
+    )
 
-    def observe(self, document: Document) -> None:
-        for choice in objects(document.get("choices")):
-            self._choices[choice.get("index", 0)].add(choice)
-            self.is_recognised = True
-        self._usage = document.get("usage") or self._usage
-        self._id = self._id or text_at(document, "id")
-        all_ended = self.is_recognised and all(choice.reason for choice in self._choices.values())
-        self.is_complete = all_ended or bool(document.get("error"))
-
-    def outcome(self) -> Outcome:
-        first = next(iter(self._choices.values()), _Choice())
-        return self._outcome_of(first)
-
-    def outcomes(self) -> list[Outcome]:
-        return [self._outcome_of(choice) for choice in self._choices.values()]
-
-    def _outcome_of(self, choice: _Choice) -> Outcome:
-        # The server's count is that of all choices together.
-        output_tokens = None if len(self._choices) > 1 else count_at(self._usage, "completion_tokens")
-        return Outcome(
-            text="".join(choice.text),
-            reasoning="".join(choice.reasoning),
-            calls=tuple(draft.finish() for draft in choice.calls.values()),
-            ending=ending_of(choice.reason, _ENDINGS),
-            reason=choice.reason,
-            prompt_tokens=count_at(self._usage, "prompt_tokens"),
-            output_tokens=output_tokens,
-            token_ids=tuple(choice.token_ids),
-            id=self._id,
-        )
-
-
-class _Holder(Enum):
-    """The objects of a delta in which text can stand."""
-
-    DELTA = auto()
-    FUNCTION_CALL = auto()  # the API's older form of a call
-    THINKING_PART = auto()
-    FUNCTION_TOOL_CALL = auto()
-    CUSTOM_TOOL_CALL = auto()
-    REASONING_DETAIL = auto()
-
-
-class _Channel(NamedTuple):
-    choice: Any
-    holder: _Holder
-    key: str
-    number: Any = None  # of the call, or of the reasoning detail
-
-
-class _Editor(ChannelEditor[_Channel]):
-    def __init__(self, request: Document, texts: TextEditor) -> None:
-        super().__init__(request, texts)
+    def __init__(self, request: Document) -> None:
+        super().__init__(request)
         self._latest_chunk: Document = {}
 
-    def _steps(self, event: Document) -> list[Step[_Channel]]:
-        steps = []
-        for choice in objects(event.get("choices")):
-            self._latest_chunk = event
-            index = choice.get("index", 0)
-            delta = choice.get("delta") or {}
-            pieces = [piece for piece in _possible_pieces(index, delta) if text_at(piece.parent, piece.key)]
-            ends = every_channel if choice.get("finish_reason") else None
-            steps.append(Step(pieces, _begins_call(delta) or _is_signed(delta), ends, index))
-        return steps
+    def _add(self, document: Document) -> Step:
+        self.id = self.id or text_at(document, "id")
+        if usage := document.get("usage"):
+            self.output_tokens = count_at(usage, "completion_tokens")
+            self.prompt_tokens = count_at(usage, "prompt_tokens")
+            self.cached_tokens = count_at(usage, "prompt_tokens_details", "cached_tokens") or 0
+        entries = objects(document.get("choices"))
+        for entry in entries:
+            self._latest_chunk = document
+            _add_to(self.choices[_index(entry)], entry)
+        # A count of 0 beside a choice may be a placeholder, which the true count still follows.
+        if usage and (self.output_tokens or not entries) and self._have_all_ended():
+            return Step.LAST
+        if self.closed_holders(document):
+            return Step.JUDGES
+        return Step.ADDS if any(not self.choices[_index(entry)].reason for entry in entries) else Step.ASIDE
 
-    def _answer_of(self, text: Text) -> Hashable:
-        match text.path:
-            case ("choices", index, *_):
-                return index
-        return 0
+    def _have_all_ended(self) -> bool:
+        wanted = count_at(self.request, "n") or 1
+        return len(self.choices) >= wanted and all(choice.reason for choice in self.choices.values())
 
-    def _event_for(self, channel: _Channel, text: str) -> Document:
-        head = {key: value for key, value in self._latest_chunk.items() if key in _REPEATED_FIELDS}
-        return head | {"choices": [{"index": channel.choice, "delta": _delta(channel, text), "finish_reason": None}]}
+    def closed_holders(self, document: Document) -> Collection[Hashable]:
+        return [_index(entry) for entry in objects(document.get("choices")) if text_at(entry, "finish_reason")]
 
-
-def _begins_call(delta: Document) -> bool:
-    if text_at(delta, "function_call", "name"):
-        return True
-    return any(call.get("id") or text_at(call, "function", "name") for call in objects(delta.get("tool_calls")))
-
-
-def _is_signed(delta: Document) -> bool:
-    """A signature covers all of the reasoning, so it comes after that."""
-    blocks = objects(delta.get("thinking_blocks")) + objects(delta.get("reasoning_details"))
-    return any(block.get("signature") or block.get("data") for block in blocks)
-
-
-def _possible_pieces(choice: Any, delta: Document) -> Iterator[Piece[_Channel]]:
-    for key, kind in _DELTA_TEXTS.items():
-        if key in delta:
-            yield Piece(_Channel(choice, _Holder.DELTA, key), delta, key, kind, is_copy_in(delta, key))
-    if "function_call" in delta:
-        channel = _Channel(choice, _Holder.FUNCTION_CALL, "arguments")
-        yield Piece(channel, delta["function_call"], "arguments", TextKind.ARGUMENTS)
-    for part in objects(delta.get("content")):  # Mistral's reasoning models stream parts
-        yield Piece(_Channel(choice, _Holder.DELTA, "content"), part, "text", TextKind.ANSWER)
-        for thought in objects(part.get("thinking")):
-            yield Piece(_Channel(choice, _Holder.THINKING_PART, "text"), thought, "text", TextKind.REASONING)
-    for call in objects(delta.get("tool_calls")):
-        number = call.get("index", 0)
-        channel = _Channel(choice, _Holder.FUNCTION_TOOL_CALL, "arguments", number)
-        yield Piece(channel, call.get("function"), "arguments", TextKind.ARGUMENTS)
-        channel = _Channel(choice, _Holder.CUSTOM_TOOL_CALL, "input", number)
-        yield Piece(channel, call.get("custom"), "input", TextKind.INPUT)
-    for detail in objects(delta.get("reasoning_details")):
-        for key in ("text", "summary"):
-            channel = _Channel(choice, _Holder.REASONING_DETAIL, key, detail.get("index", 0))
-            yield Piece(channel, detail, key, TextKind.REASONING, is_copy_in(delta, "reasoning_details"))
+    def correct(self, closing: list[Event], cut: Collection[int]) -> set[Repair]:
+        repairs = set()
+        unended = [index for index in cut if not self.choices[index].reason]
+        for event in closing:
+            entries = event.document.get("choices")
+            for position, entry in enumerate(entries if isinstance(entries, list) else []):
+                is_final = isinstance(entry, dict) and (event.is_whole or text_at(entry, "finish_reason"))
+                if is_final and _index(entry) in cut:
+                    event.set(("choices", position, "finish_reason"), "length")
+                    repairs.add(Repair.CUT_REPLY)
+        if unended and not any(event.is_whole for event in closing):
+            head = {key: value for key, value in self._latest_chunk.items() if key in _CHUNK_HEAD}
+            entries = [{"index": index, "delta": {}, "finish_reason": "length"} for index in unended]
+            closing.insert(0, Event(head | {"choices": entries}, Step.JUDGES))
+            repairs.add(Repair.CUT_REPLY)
+        return repairs
 
 
-def _delta(channel: _Channel, text: str) -> Document:
-    """A delta that holds this text and nothing else."""
-    key, number = channel.key, channel.number
-    match channel.holder:
-        case _Holder.DELTA:
-            return {key: text}
-        case _Holder.FUNCTION_CALL:
-            return {"function_call": {key: text}}
-        case _Holder.THINKING_PART:
-            return {"content": [{"type": "thinking", "thinking": [{"type": "text", key: text}]}]}
-        case _Holder.FUNCTION_TOOL_CALL:
-            return {"tool_calls": [{"index": number, "function": {key: text}}]}
-        case _Holder.CUSTOM_TOOL_CALL:
-            return {"tool_calls": [{"index": number, "custom": {key: text}}]}
-        case _Holder.REASONING_DETAIL:
-            return {"reasoning_details": [{"type": f"reasoning.{key}", "index": number, key: text}]}
+def _index(entry: Any, default: int = 0) -> int:
+    index = count_at(entry, "index")
+    return default if index is None else index
+
+
+def _add_to(choice: Choice, entry: Document) -> None:
+    message = entry.get("message") or entry.get("delta")
+    reasoning = text_at(message, "reasoning_content") or text_at(message, "reasoning")
+    choice.write(text_at(message, "content"), reasoning)
+    for part in objects(at(message, "content")):  # Mistral's reasoning models write parts
+        choice.write(text_at(part, "text"), "".join(text_at(each, "text") for each in objects(part.get("thinking"))))
+    calls = objects(at(message, "tool_calls"))
+    if older_form := at(message, "function_call"):
+        calls = [*calls, {"function": older_form}]
+    for position, call in enumerate(calls):
+        if "custom" in call and not call.get("function"):
+            choice.free_input.append(text_at(call, "custom", "input"))
+            continue
+        draft = choice.call(_index(call, position))
+        draft.id = draft.id or text_at(call, "id")
+        draft.name = draft.name or text_at(call, "function", "name")
+        draft.add(at(call, "function", "arguments"))
+    choice.has_other = choice.has_other or any(at(message, key) for key in _OTHER_CONTENT)
+    # vLLM lists the ids; llama.cpp puts them into the log probabilities.
+    ids = entry.get("token_ids") or [token.get("id") for token in objects(at(entry, "logprobs", "content"))]
+    if isinstance(ids, list):
+        choice.token_ids += [id for id in ids if type(id) is int]
+    choice.reason = text_at(entry, "finish_reason") or choice.reason
+
+
+def limit_in_max_tokens(request: Document) -> Document:
+    """The field that holds a reply within `max_completion_tokens` on a server that ignores that, if one is needed.
+
+    >>> limit_in_max_tokens({"max_completion_tokens": 9})
+    {'max_tokens': 9}
+    """
+    limit, older = count_at(request, "max_completion_tokens"), count_at(request, "max_tokens")
+    if not limit or (older and older <= limit):
+        return {}
+    return {"max_tokens": limit}
+
+
+def asking_for_usage(request: Document) -> Document:
+    """The field that makes a stream count its tokens, if one is needed."""
+    options = request.get("stream_options") or {}
+    if request.get("stream") is not True or not isinstance(options, dict) or options.get("include_usage"):
+        return {}
+    return {"stream_options": options | {"include_usage": True}}
+
+
+def without_usage(events: list[Event]) -> list[Event]:
+    """The chunks as they would have come had nobody asked for the usage.
+
+    What else the usage's own chunk holds, such as llama.cpp's timings, belongs to the chunk before it.
+    """
+    kept: list[Event] = []
+    for event in events:
+        chunk = event.document
+        if "usage" in chunk:
+            event.document = {key: value for key, value in chunk.items() if key != "usage"}
+        if not chunk.get("usage") or chunk.get("choices") or chunk.get("error"):
+            kept.append(event)
+            continue
+        rest = {key: value for key, value in event.document.items() if key not in (*_CHUNK_HEAD, "choices")}
+        if rest and kept and kept[-1].document:
+            kept[-1].document = kept[-1].document | rest
+    return kept

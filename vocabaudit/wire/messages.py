@@ -1,20 +1,13 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages. A reply ends with a `stop_reason`, which a stream sends in `message_delta`, with the usage."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from types import MappingProxyType
-from typing import Any, NamedTuple
+from typing import Any
 
-from .channels import ChannelEditor, Piece, Step, every_channel
+from .dialect import Dialect
 from .document import Document, at, count_at, objects, text_at
-from .editing import ReplyEditor, TextEditor
-from .interface import Dialect, ReplyReader
-from .outcome import CallDraft, Ending, Outcome, ending_of
-from .reply_texts import TextKind
+from .reply import Ending, Event, Repair, Reply, Step
 
-_ENDINGS = {"end_turn": Ending.FINISHED, "tool_use": Ending.FINISHED, "max_tokens": Ending.CUT}
-# For each key under which text is streamed: what kind of text it is, and the type of its delta.
-_TEXT_KINDS = {"text": TextKind.ANSWER, "thinking": TextKind.REASONING, "partial_json": TextKind.ARGUMENTS}
-_DELTA_TYPES = {"text": "text_delta", "thinking": "thinking_delta", "partial_json": "input_json_delta"}
 # `input_tokens` leaves out what came from the cache, or went into it.
 _PROMPT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -23,115 +16,106 @@ class Messages(Dialect):
     name = "Messages"
     routes = ("/messages", "/messages/count_tokens")
     field_roles = MappingProxyType(
-        {
-            "messages": "user",
-            "system": "system",
-            "compaction": "system",
-            "context_management": "system",
-            "tools": "system",
-            "tool_choice": "system",
-            "output_config": "system",
-            "output_format": "system",
-        }
+        dict.fromkeys(
+            ("system", "compaction", "context_management", "tools", "tool_choice", "output_config", "output_format"),
+            "system",
+        )
     )
     mismatch = "The server's reply has no content and no stop reason, so it is not a message."
+
+    def reply(self, request: Document) -> Reply:
+        return MessagesReply(request)
 
     def error(self, message: str) -> Document:
         return {"type": "error", "error": {"type": "api_error", "message": message}}
 
-    def reader(self) -> ReplyReader:
-        return _Reader()
-
-    def editor(self, request: Document, texts: TextEditor) -> ReplyEditor:
-        return _Editor(request, texts)
+    def context_error(self, needed: int, read: int, explanation: str) -> Document:
+        message = f"prompt is too long: {needed} tokens > {read} maximum. {explanation}"
+        return {"type": "error", "error": {"type": "invalid_request_error", "message": message}}
 
 
-class _Reader(ReplyReader):
-    def __init__(self) -> None:
-        super().__init__()
-        self._text: list[str] = []
-        self._reasoning: list[str] = []
-        self._calls: dict[Any, CallDraft] = {}  # by the index of the block
-        self._usage: Document = {}
-        self._reason = ""
-        self._id = ""
+class MessagesReply(Reply):
+    endings = MappingProxyType({"end_turn": Ending.FINISHED, "tool_use": Ending.FINISHED, "max_tokens": Ending.CUT})
+    signs_reasoning = True
 
-    def observe(self, document: Document) -> None:
+    def __init__(self, request: Document) -> None:
+        super().__init__(request)
+        self._prompt_counts: dict[str, int] = {}
+
+    def _add(self, document: Document) -> Step:
         match document.get("type"):
             case "message_start":
-                self._observe_message(document.get("message"))
+                self._add_message(document.get("message"))
+                self.output_tokens = None  # it is only a placeholder here
             case "content_block_start":
-                self._observe_block(document.get("index"), document.get("content_block"))
+                self._add_block(count_at(document, "index"), document.get("content_block"))
             case "content_block_delta":
-                self._observe_block(document.get("index"), document.get("delta"))
-            case "message_stop" | "error":
-                self.is_complete = True
+                self._add_delta(count_at(document, "index"), document.get("delta"))
+            case "content_block_stop":
+                return Step.CLOSES
+            case "message_delta":
+                self._add_message(document)
+                return Step.LAST if self.output_tokens and text_at(document, "delta", "stop_reason") else Step.JUDGES
+            case "message_stop":
+                return Step.LAST
             case _:
-                self._observe_message(document)
+                self._add_message(document)
+                return Step.ASIDE
+        return Step.ADDS
 
-    def _observe_message(self, message: Any) -> None:
+    def _add_message(self, message: Any) -> None:
         """A whole message, or an event that says something about all of it."""
-        blocks, usage = at(message, "content"), at(message, "usage")
-        for index, block in enumerate(objects(blocks)):
-            self._observe_block(index, block)
-        if isinstance(usage, dict):
-            self._usage |= {name: count for name, count in usage.items() if count is not None}
-        self._reason = text_at(message, "stop_reason") or text_at(message, "delta", "stop_reason") or self._reason
-        self._id = self._id or text_at(message, "id")
-        if isinstance(blocks, list) or self._reason:
-            self.is_recognised = True
+        self.id = self.id or text_at(message, "id")
+        reason = text_at(message, "stop_reason") or text_at(message, "delta", "stop_reason")
+        if reason or isinstance(at(message, "content"), list):
+            self.choices[0].reason = reason or self.choices[0].reason
+        for index, block in enumerate(objects(at(message, "content"))):
+            self._add_block(index, block)
+        for name in _PROMPT_COUNTS:  # Ollama only estimates at the start, and corrects that at the end
+            if (count := count_at(message, "usage", name)) is not None:
+                self._prompt_counts[name] = count
+                self.prompt_tokens = sum(self._prompt_counts.values())
+                self.counts_whole_prompt = "cache_read_input_tokens" in self._prompt_counts
+        if (count := count_at(message, "usage", "output_tokens")) is not None:
+            self.output_tokens = count
 
-    def _observe_block(self, index: Any, block: Any) -> None:
-        """A block of content, or a delta that adds to one."""
-        self._text.append(text_at(block, "text"))
-        self._reasoning.append(text_at(block, "thinking"))
+    def _add_block(self, index: int | None, block: Any) -> None:
+        choice = self.choices[0]
         if at(block, "type") == "tool_use":
-            self._calls[index] = CallDraft(text_at(block, "id"), text_at(block, "name"))
+            draft = choice.call(index)
+            draft.id, draft.name = text_at(block, "id"), text_at(block, "name")
             # A stream opens the block with an empty object, which its deltas then replace.
-            self._calls[index].add(at(block, "input") or None)
-        elif text_at(block, "partial_json"):
-            self._calls.setdefault(index, CallDraft()).add(block["partial_json"])
+            draft.add(at(block, "input") or None)
+        elif at(block, "type") not in ("text", "thinking"):
+            choice.has_other = True
+        self._add_delta(index, block)
 
-    def outcome(self) -> Outcome:
-        prompt_tokens = sum(count_at(self._usage, name) or 0 for name in _PROMPT_COUNTS)
-        return Outcome(
-            text="".join(self._text),
-            reasoning="".join(self._reasoning),
-            calls=tuple(draft.finish() for draft in self._calls.values()),
-            ending=ending_of(self._reason, _ENDINGS),
-            reason=self._reason,
-            prompt_tokens=prompt_tokens or None,
-            output_tokens=count_at(self._usage, "output_tokens"),
-            id=self._id,
-        )
+    def _add_delta(self, index: int | None, delta: Any) -> None:
+        choice = self.choices[0]
+        choice.write(text_at(delta, "text"), text_at(delta, "thinking"))
+        if piece := text_at(delta, "partial_json"):
+            choice.call(index).add(piece)
 
-
-class _Channel(NamedTuple):
-    block: Any
-    key: str
-
-
-class _Editor(ChannelEditor[_Channel]):
-    def _steps(self, event: Document) -> list[Step[_Channel]]:
-        kind, block = event.get("type"), event.get("index")
-        parent = event.get("delta") or event.get("content_block")
-        pieces = []
-        for key, text_kind in _TEXT_KINDS.items():
-            if text_at(parent, key):
-                pieces.append(Piece(_Channel(block, key), parent, key, text_kind))
-        if kind in ("message_delta", "message_stop"):
-            return [Step(pieces, ends=every_channel)]
-        # A signature covers all of its block's reasoning, so it comes after that.
-        if kind == "content_block_stop" or at(parent, "type") == "signature_delta":
-            return [Step(pieces, ends=lambda channel: channel.block == block)]
-        return [Step(pieces, ends_prose=kind == "content_block_start" and not pieces)]
-
-    def _scope(self, event: Document) -> Hashable | None:
-        kind = text_at(event, "type")
-        if kind in ("message_start", "content_block_start") or "citation" in text_at(event, "delta", "type"):
+    def holder(self, document: Document, choice: int) -> Hashable | None:
+        is_piece = document.get("type") in ("content_block_start", "content_block_delta")
+        if not is_piece or "citation" in text_at(document, "delta", "type"):
             return None
-        return kind, event.get("index")
+        return count_at(document, "index") or 0
 
-    def _event_for(self, channel: _Channel, text: str) -> Document:
-        delta = {"type": _DELTA_TYPES[channel.key], channel.key: text}
-        return {"type": "content_block_delta", "index": channel.block, "delta": delta}
+    def closed_holders(self, document: Document) -> Collection[Hashable]:
+        return [count_at(document, "index") or 0] if document.get("type") == "content_block_stop" else []
+
+    def correct(self, closing: list[Event], cut: Collection[int]) -> set[Repair]:
+        if not cut:
+            return set()
+        if closing and closing[-1].is_whole:
+            closing[-1].set(("stop_reason",), "max_tokens")
+            return {Repair.CUT_REPLY}
+        endings = [event for event in closing if event.document.get("type") == "message_delta"]
+        if not endings:
+            endings = [Event({"type": "message_delta", "usage": {"output_tokens": 0}}, Step.JUDGES)]
+            closing.insert(sum(event.step is not Step.LAST for event in closing), endings[0])
+        for event in endings:
+            delta = event.document.get("delta")
+            event.set(("delta",), (delta if isinstance(delta, dict) else {}) | {"stop_reason": "max_tokens"})
+        return {Repair.CUT_REPLY}

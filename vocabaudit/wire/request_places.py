@@ -14,11 +14,11 @@ from ..core.errors import VocabauditError
 CONTROLS = {
     "the APIs of OpenAI and Anthropic": (
         "model stop stop_sequences logit_bias metadata user safety_identifier prompt_cache_key previous_response_id "
-        "conversation prompt.id container mcp_servers"
+        "conversation prompt.id container mcp_servers tools.vector_store_ids"
     ),
     "llama.cpp, the field names in llama-server": (
         "chat_template grammar grammar_triggers preserved_tokens dry_sequence_breakers "
-        "reasoning_budget_start_tag reasoning_budget_end_tag"
+        "reasoning_budget_start_tag reasoning_budget_end_tag reasoning_budget_end_tags chat_parser"
     ),
     "vLLM, ChatCompletionRequest and docs/features/structured_outputs.md": (
         "bad_words structural_tag guided_choice guided_regex guided_grammar guided_whitespace_pattern prompt_embeds "
@@ -36,6 +36,9 @@ CONTROLS = {
     ),
 }
 
+# Where a request names the strings at which the model is to stop.
+STOP_FIELDS = (("stop",), ("stop_sequences",), ("stop_sequence",), ("options", "stop"))
+
 # Lists of messages. Responses calls them items.
 _MESSAGES = ("messages", "input", "previous_input_messages", "instructions")
 # Ids, signatures and media in a message.
@@ -46,7 +49,9 @@ _KEPT_IN_A_MESSAGE = (
 _ARGUMENTS_IN_A_MESSAGE = ("arguments", "function_call.arguments", "tool_calls.function.arguments")
 # Where a message has its own words, as a string or in parts. A tool's result is a part that has parts again.
 _CONTENT = ("content", "content.content", "content.content.content", "content.source.content")
-_OTHER_PARTS = ("output", "summary", "content.thinking", "thinking_blocks", "reasoning_details")
+_OTHER_PARTS = (
+    "output summary content.thinking thinking_blocks provider_specific_fields.thinking_blocks reasoning_details"
+).split()
 # Ids, signatures and media in a part, by the `type` that must stand beside or above them. Without that type, the
 # object is a user's own, such as a tool's result, and a key named `data` or `url` holds text.
 _KEPT_IN_A_PART = {
@@ -81,10 +86,10 @@ _SCHEMAS = ("json_schema", "guided_json", "structured_outputs.json")
 
 
 @dataclass(slots=True)
-class Place:
+class RequestPlace:
     """One known place, with the known places inside it. Only `known_places` changes one."""
 
-    fields: dict[str, "Place"] = field(default_factory=dict)
+    fields: dict[str, "RequestPlace"] = field(default_factory=dict)
     is_kept: bool = False  # structure or binary data, with all that is inside it
     kept_in_types: set[str] = field(default_factory=set)  # the same, but only if the nearest `type` is one of these
     holds_messages: bool = False
@@ -93,13 +98,13 @@ class Place:
     holds_json: bool = False  # a string here is JSON
 
 
-def known_places(kept_fields: Iterable[str] = ()) -> Place:
+def known_places(kept_fields: Iterable[str] = ()) -> RequestPlace:
     """The top of a request. `kept_fields` are more paths to leave as they are.
 
     >>> known_places(["extra.template"]).fields["extra"].fields["template"].is_kept
     True
     """
-    top = Place()
+    top = RequestPlace()
     for path in [*" ".join(CONTROLS.values()).split(), *kept_fields]:
         _at(top, path).is_kept = True
     for path in _SCHEMAS:
@@ -122,7 +127,7 @@ def parse_path(text: str) -> str:
     return text
 
 
-def _describe_messages(messages: Place) -> None:
+def _describe_messages(messages: RequestPlace) -> None:
     messages.holds_messages = True
     for path in _KEPT_IN_A_MESSAGE.split():
         _at(messages, path).is_kept = True
@@ -132,20 +137,20 @@ def _describe_messages(messages: Place) -> None:
         _describe_parts(_at(messages, path), is_content=path in _CONTENT)
 
 
-def _describe_parts(parts: Place, is_content: bool) -> None:
+def _describe_parts(parts: RequestPlace, is_content: bool) -> None:
     parts.holds_parts = True
     parts.is_content = is_content
     _keep_by_type(parts, _KEPT_IN_A_PART)
 
 
-def _keep_by_type(place: Place, paths_by_type: dict[str, str]) -> None:
+def _keep_by_type(place: RequestPlace, paths_by_type: dict[str, str]) -> None:
     for kind, paths in paths_by_type.items():
         for path in paths.split():
             _at(place, path).kept_in_types.add(kind)
 
 
-def _at(place: Place, path: str) -> Place:
+def _at(place: RequestPlace, path: str) -> RequestPlace:
     """The place at the end of a path. It is added if it is new."""
     for name in path.split("."):
-        place = place.fields.setdefault(name, Place())
+        place = place.fields.setdefault(name, RequestPlace())
     return place

@@ -7,135 +7,185 @@ adds tomorrow is edited too.
 import json
 from collections.abc import Sequence
 from itertools import groupby
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from . import DIALECTS
-from .document import Document, dump, is_json
-from .request_places import Place
+from .document import Document, at, is_json
+from .reply_texts import SIGNABLE
+from .request_places import RequestPlace
+from .responses import is_reference
+from .rewriting import string_like
 
 _FIELD_ROLES = {name: role for dialect in DIALECTS for name, role in dialect.field_roles.items()}
 _TEXT_PART_TYPES = ("text", "input_text", "output_text")
-_UNKNOWN = Place()
+# These stand for text that the request does not spell out.
+_OPAQUE_TYPES = ("compaction", "redacted_thinking", "reasoning.encrypted")
+_OPAQUE_FIELDS = ("encrypted_content", "thought_signature")
+_UNKNOWN = RequestPlace()
 _JSON = json.JSONDecoder()
 
 
-class RequestTextEditor(Protocol):
+class Voice(NamedTuple):
+    """Whose words a text is."""
+
+    role: str
+    is_prefill: bool = False  # the start of the answer, which the model is to go on with
+    is_undecoded: bool = False  # reasoning that could have been signed, and so came back as the model wrote it
+
+
+class TextEditor(Protocol):
     def leaves_alone(self, text: str) -> bool:
         """A quick test that most strings pass. It may say False about any text."""
 
-    def edit(self, parts: Sequence[str], role: str, is_message: bool) -> Sequence[str]:
-        """Edit texts that the server will join into one. `role` says whose words they are."""
+    def edit(self, parts: Sequence[str], voice: Voice, is_message: bool) -> Sequence[str]:
+        """Edits texts that the server will join into one. `is_message` is false for such as a call's arguments."""
+
+
+def leaves_history_with_server(request: Document) -> bool:
+    return bool(request.get("previous_response_id") or request.get("conversation") or at(request, "prompt", "id"))
+
+
+def is_conversation(name: str, value: Any) -> bool:
+    """Whether a field is a list of messages, of which each can be edited alone."""
+    if name not in ("messages", "input") or not isinstance(value, list):
+        return False
+    return all(isinstance(item, dict) and "text" not in item for item in value)
+
+
+def is_prefill(last_message: Document) -> bool:
+    return last_message.get("role") == "assistant" and not last_message.get("tool_calls")
 
 
 class RequestEditor:
-    def __init__(self, texts: RequestTextEditor, top: Place) -> None:
+    """Makes edited copies. What is structure, such as `stop`, stays as it is."""
+
+    def __init__(self, texts: TextEditor, top: RequestPlace) -> None:
         self._texts = texts
         self._top = top
+        self.met_opaque_part = False  # one that is compacted, encrypted, signed or only named
 
-    def edit(self, request: Document) -> Document:
-        """A copy of the request. Fields that are structure, such as `stop`, stay as they are."""
-        edited: Document = {}
-        for name, value in request.items():
-            edited |= self._object({name: value}, self._top, _FIELD_ROLES.get(name, "user"), "")
+    def key(self, name: str) -> str:
+        return name if name in self._top.fields else self._text(name, Voice("user"))
+
+    def field(self, name: str, value: Any) -> Any:
+        (edited,) = self._object({name: value}, self._top, Voice(_FIELD_ROLES.get(name, "user")), "").values()
         return edited
 
-    def _value(self, value: Any, place: Place, role: str, kind: str) -> Any:
+    def message(self, name: str, message: Document, is_prefill: bool) -> Document:
+        """One message of a field that `is_conversation`."""
+        place = self._top.fields[name]
+        if place.is_kept:
+            return message
+        self.met_opaque_part = self.met_opaque_part or is_reference(message)
+        return self._object(message, place, Voice("user", is_prefill), "")
+
+    def _value(self, value: Any, place: RequestPlace, voice: Voice, kind: str) -> Any:
         """`kind` is the `type` of the nearest object around the value that has one."""
         if isinstance(value, str):
             if place.holds_json:
-                return self._json_text(value, role)
-            return self._text(value, role, place.is_content)
+                return self._json_text(value, voice)
+            return self._text(value, voice, place.is_content)
         if isinstance(value, dict):
-            return self._object(value, place, role, kind)
+            return self._object(value, place, voice, kind)
         if isinstance(value, list):
             if place.holds_parts:
-                return self._parts(value, place, role, kind)
-            return [self._value(item, place, role, kind) for item in value]
+                return self._parts(value, place, voice, kind)
+            return [self._value(item, place, voice, kind) for item in value]
         return value
 
-    def _text(self, text: str, role: str, is_message: bool = False) -> str:
+    def _text(self, text: str, voice: Voice, is_message: bool = False) -> str:
         if self._texts.leaves_alone(text):
             return text
-        (edited,) = self._texts.edit([text], role, is_message)
+        (edited,) = self._texts.edit([text], voice, is_message)
         return edited
 
-    def _object(self, value: Document, place: Place, role: str, kind: str) -> Document:
+    def _object(self, value: Document, place: RequestPlace, voice: Voice, kind: str) -> Document:
         own_kind = value.get("type")
         if isinstance(own_kind, str):
             kind = own_kind
         if place.holds_messages or place.holds_parts:
-            role = _role_of(value, place, role)
+            voice = _voice_of(value, place, voice)
+            is_signed = _is_signed(value, voice)
+            self.met_opaque_part = self.met_opaque_part or is_signed or own_kind in _OPAQUE_TYPES
+            if is_signed:
+                return value
         edited = {}
         for name, item in value.items():
             inner = place.fields.get(name)
             if inner is None:
-                edited[self._text(name, role)] = self._value(item, _UNKNOWN, role, kind)
+                edited[self._text(name, voice)] = self._value(item, _UNKNOWN, voice, kind)
             elif inner.is_kept or kind in inner.kept_in_types:
+                self.met_opaque_part = self.met_opaque_part or (name in _OPAQUE_FIELDS and bool(item))
                 edited[name] = item
             else:
-                edited[name] = self._value(item, inner, role, kind)
+                edited[name] = self._value(item, inner, voice, kind)
         return edited
 
-    def _parts(self, items: list[Any], place: Place, role: str, kind: str) -> list[Any]:
+    def _parts(self, items: list[Any], place: RequestPlace, voice: Voice, kind: str) -> list[Any]:
         edited = []
         for is_text, run in groupby(items, lambda item: _text_of(item, place) is not None):
             if is_text:
-                edited += self._adjacent_parts(list(run), place, role)
+                edited += self._adjacent_parts(list(run), place, voice)
             else:
-                edited += [self._value(item, place, role, kind) for item in run]
+                edited += [self._value(item, place, voice, kind) for item in run]
         return edited
 
-    def _adjacent_parts(self, parts: list[Any], place: Place, role: str) -> list[Any]:
+    def _adjacent_parts(self, parts: list[Any], place: RequestPlace, voice: Voice) -> list[Any]:
         """The server joins these, so a marker may start in one and end in the next."""
         old_texts = [_text_of(part, place) or "" for part in parts]
-        new_texts = self._texts.edit(old_texts, role, place.is_content)
+        new_texts = self._texts.edit(old_texts, voice, place.is_content)
         edited: list[Any] = []
         for part, old, new in zip(parts, old_texts, new_texts, strict=True):
             if isinstance(part, str):
                 edited.append(new)
             elif new or not old:  # servers refuse the empty part that the end of a split marker leaves
-                with_other_fields_edited = self._object(part | {"text": None}, place, role, "")
+                with_other_fields_edited = self._object(part | {"text": None}, place, voice, "")
                 edited.append(with_other_fields_edited | {"text": new})
         return edited
 
-    def _json_text(self, text: str, role: str) -> str:
+    def _json_text(self, text: str, voice: Voice) -> str:
         """String by string, since an escape hides a marker. Numbers and spacing stay as they were written."""
         if "\\" not in text and self._texts.leaves_alone(text):
             return text
         if not is_json(text):
-            return self._text(text, role)
+            return self._text(text, voice)
         pieces = []
         copied_to = end = 0
         while (start := text.find('"', end)) >= 0:
             old, end = _JSON.raw_decode(text, start)
-            new = self._text(old, role)
+            new = self._text(old, voice)
             if new != old:
-                pieces += [text[copied_to:start], dump(new).decode()]
+                pieces += [text[copied_to:start], string_like(text, start, end, new)]
                 copied_to = end
         return "".join([*pieces, text[copied_to:]])
 
 
-def _role_of(value: Document, place: Place, outer_role: str) -> str:
+def _voice_of(value: Document, place: RequestPlace, outer: Voice) -> Voice:
     """Whose words a message or a part holds. Responses and Messages say it by the object's type."""
-    if outer_role == "tool":  # a tool's result may look like anything
-        return outer_role
-    kind = str(value.get("type"))
+    if outer.role == "tool":  # a tool's result may look like anything
+        return outer
+    kind, role = str(value.get("type")), value.get("role")
     if kind.endswith(("tool_result", "_call_output")):
-        return "tool"
+        return Voice("tool")
     if not place.holds_messages:
-        return outer_role
+        is_signable = outer.role == "assistant" and kind in SIGNABLE and not isinstance(value.get("thinking"), list)
+        return Voice("assistant", is_undecoded=True) if is_signable else outer
     if kind.endswith(("_call", "reasoning")):
-        return "assistant"
-    role = value.get("role")
+        return Voice("assistant")
     if role == "function":
-        return "tool"
-    return role if isinstance(role, str) else outer_role
+        return Voice("tool")
+    return Voice(role, outer.is_prefill) if isinstance(role, str) else outer
 
 
-def _text_of(part: Any, place: Place) -> str | None:
+def _is_signed(value: Document, voice: Voice) -> bool:
+    is_reasoning = voice.is_undecoded or (voice.role == "assistant" and value.get("type") == "reasoning")
+    return is_reasoning and bool(value.get("signature"))
+
+
+def _text_of(part: Any, place: RequestPlace) -> str | None:
     """The text of a part of a message, which may be a bare string.
 
-    >>> [_text_of(part, Place()) for part in ("a", {"type": "text", "text": "b"}, {"type": "image"})]
+    >>> [_text_of(part, RequestPlace()) for part in ("a", {"type": "text", "text": "b"}, {"type": "image"})]
     ['a', 'b', None]
     """
     if isinstance(part, dict) and part.get("type", "text") in _TEXT_PART_TYPES:

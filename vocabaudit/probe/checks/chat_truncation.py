@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...servers.connection import RefusedError
-from ...wire.outcome import Ending
+from ...wire.reply import Ending
 from ..results import Case
 from ..session import Options, Session, stated_ending, written
 from .cutting import LongPrompt, Place, long_prompt

@@ -6,7 +6,7 @@ from enum import StrEnum
 from ...servers.connection import RefusedError
 from ...servers.interface import user_message
 from ...wire.document import Document
-from ...wire.outcome import Outcome
+from ...wire.reply import Outcome
 from ..prompts import REPEAT, SHELL, chat_call, message_item, responses_call
 from ..results import Case
 from ..session import Session, written

@@ -5,7 +5,7 @@ from functools import partial
 
 from ...servers.interface import user_message
 from ...wire.document import Document
-from ...wire.outcome import Outcome
+from ...wire.reply import Outcome
 from ..copying import Task
 from ..judging import cost, judge
 from ..prompts import REPEAT

@@ -10,7 +10,7 @@ from ...core.roles import Role
 from ...servers.connection import RefusedError
 from ...servers.interface import user_message
 from ...wire.document import Document
-from ...wire.outcome import Outcome
+from ...wire.reply import Outcome
 from .. import judging
 from ..copying import NoCopyError, NotAttemptedError, Task
 from ..damage import Damage

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...wire.document import Document
-from ...wire.outcome import Outcome
+from ...wire.reply import Outcome
 from ..copying import NoCopyError, Task
 from ..damage import Damage
 from ..judging import cost, judge

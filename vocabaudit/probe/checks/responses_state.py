@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ...servers.connection import RefusedError
 from ...wire.document import Document
-from ...wire.outcome import Outcome
+from ...wire.reply import Outcome
 from ..prompts import SHELL, call_item, call_output_item, message_item, responses_call
 from ..results import Case
 from ..session import Answer, Options, Session, written

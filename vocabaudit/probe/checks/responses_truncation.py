@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ...servers.connection import RefusedError
 from ...wire.document import is_json
-from ...wire.outcome import Ending, Item, Outcome
+from ...wire.reply import Ending, Item, Outcome
 from ..results import Case
 from ..session import Options, Session, first_arguments, stated_ending
 from .cutting import LongPrompt, Place, long_prompt

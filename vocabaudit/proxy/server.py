@@ -1,0 +1,205 @@
+"""Puts the proxy on a port, and decides who may come in."""
+
+import asyncio
+import gc
+import socket
+import sys
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlsplit
+
+import uvicorn
+
+from ..core.errors import VocabauditError, brief
+from ..servers.address import Address, is_loopback, parse_address
+from ..support.files import MB
+from .http import MAX_BODY, BrokenOffError, Head, HttpRequest, RefusalError, header, read_all
+from .proxy import OUT_OF_FILES, Proxy, is_out_of_files
+from .upstream import Upstream
+
+_SHUTDOWN_SECONDS = 2  # that replies under way get to finish
+_GOODBYE_SECONDS = 2  # that the rest then get to send an error
+_WANTED_FILES = (65_536, 10_240)  # macOS may refuse more than the second, whatever its hard limit says
+
+_Receive = Callable[[], Awaitable[Mapping[str, Any]]]
+_Write = Callable[[Any], Awaitable[None]]
+
+
+@dataclass(frozen=True, slots=True)
+class Listener:
+    socket: socket.socket
+    url: str
+    is_local: bool
+
+
+def listen(host: str, port: int, upstream: Address) -> Listener:
+    """Port 0 takes a free one."""
+    is_ipv6 = ":" in host
+    try:
+        opened = socket.create_server((host, port), family=socket.AF_INET6 if is_ipv6 else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        raise VocabauditError(f"Cannot listen on {host} port {port}: {brief(error)}. Try another --port.") from error
+    opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # a delta must not wait for the next
+    address, bound_port, *_ = opened.getsockname()
+    url = f"http://[{address}]:{bound_port}" if is_ipv6 else f"http://{address}:{bound_port}"
+    if parse_address(upstream.root.replace("localhost", "127.0.0.1")).root == url:
+        opened.close()
+        raise VocabauditError("The upstream is this proxy itself. Give another --port.")
+    return Listener(opened, url, is_loopback(address))
+
+
+def serve(proxy: Proxy, listener: Listener) -> None:
+    """Returns when a signal has asked it to stop."""
+    raise_file_limit()
+    _Uvicorn(_Door(proxy, listener.is_local), _SHUTDOWN_SECONDS).run([listener.socket])
+
+
+@contextmanager
+def serving(proxy: Proxy, listener: Listener) -> Iterator[None]:
+    """Serves during the block, in a thread, which cannot outlive this process.
+
+    Signals and the limit on open files are left to the caller.
+    """
+    server = _Uvicorn(_Door(proxy, listener.is_local), grace_seconds=0)  # the caller's client has gone by then
+    thread = threading.Thread(target=server.run, args=([listener.socket],), name="proxy", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(_GOODBYE_SECONDS)
+        listener.socket.close()
+
+
+def raise_file_limit() -> None:
+    """Each request takes two open files, and the soft limit is often 1,024. This raises it as far as is allowed."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    for wanted in _WANTED_FILES:
+        allowed = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        if soft == resource.RLIM_INFINITY or soft >= allowed:
+            return
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+            return
+
+
+class _Door:
+    """The ASGI application. `is_local` says that it listens on loopback only."""
+
+    def __init__(self, proxy: Proxy, is_local: bool) -> None:
+        self.proxy = proxy
+        self.upstream = Upstream(parse_address(proxy.settings.upstream))
+        self._is_local = is_local
+        self._under_way: set[asyncio.Task[None]] = set()
+
+    async def __call__(self, scope: Mapping[str, Any], receive: _Receive, write: _Write) -> None:
+        path, query = scope["raw_path"].decode("latin-1"), scope["query_string"].decode("latin-1")
+        request = HttpRequest(scope["method"], path, query, scope["headers"], b"")
+        try:
+            self._admit(request)
+            request = replace(request, body=await read_all(_chunks(receive), HTTPStatus.REQUEST_ENTITY_TOO_LARGE))
+        except RefusalError as refusal:
+            for part in self.proxy.refuse(request, refusal):
+                await write(_message(part))
+            await write({"type": "http.response.body"})
+            return
+        except BrokenOffError:
+            return
+        answering = asyncio.create_task(self._answer(request, write))
+        self._under_way.add(answering)
+        try:
+            # This comes when the answer is whole, or when the client hangs up, which must stop the model too.
+            hang_up = asyncio.ensure_future(receive())
+            await asyncio.wait([answering, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            hang_up.cancel()
+            answering.cancel()
+            self._under_way.remove(answering)
+
+    async def _answer(self, request: HttpRequest, write: _Write) -> None:
+        with suppress(BrokenOffError):  # with the body left unfinished, uvicorn cuts the connection
+            async with aclosing(self.proxy.answer(request, self.upstream.send)) as parts:
+                async for part in parts:
+                    await write(_message(part))
+            await write({"type": "http.response.body"})
+
+    def interrupt(self) -> None:
+        self.proxy.is_stopping = True
+        for task in self._under_way:
+            task.cancel()
+
+    def _admit(self, request: HttpRequest) -> None:
+        # A web page can point a name of its own at this machine.
+        if self._is_local and not _is_local_host(header(request.headers, b"host")):
+            message = "The Host header is not this machine's. Use 127.0.0.1 or localhost."
+            raise RefusalError(HTTPStatus.FORBIDDEN, message)
+        if not request.raw_path.startswith("/") or ".." in request.path.split("/"):
+            raise RefusalError(HTTPStatus.BAD_REQUEST, "The path must start with / and stay under the upstream's URL.")
+        if int(header(request.headers, b"content-length") or 0) > MAX_BODY:
+            message = f"The request is over the limit of {MAX_BODY // MB} MB."
+            raise RefusalError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, message)
+
+
+async def _chunks(receive: _Receive) -> AsyncIterator[bytes]:
+    while (message := await receive())["type"] == "http.request":
+        yield message["body"]
+        if not message.get("more_body"):
+            return
+    raise BrokenOffError("The client hung up.")
+
+
+def _message(part: Head | bytes) -> dict[str, Any]:
+    if isinstance(part, Head):
+        return {"type": "http.response.start", "status": part.status, "headers": part.headers}
+    return {"type": "http.response.body", "body": part, "more_body": True}
+
+
+def _is_local_host(host: str) -> bool:
+    try:
+        return "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
+    except ValueError:
+        return False
+
+
+class _Uvicorn(uvicorn.Server):
+    def __init__(self, door: _Door, grace_seconds: float) -> None:
+        settings = uvicorn.Config(
+            door,
+            log_level="critical",  # uvicorn's own log would show URLs, which may hold keys
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            proxy_headers=False,
+            server_header=False,
+            date_header=False,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS + _GOODBYE_SECONDS,
+        )
+        super().__init__(settings)
+        self._door = door
+        self._grace_seconds = grace_seconds
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().set_exception_handler(self._on_loop_error)
+        await super().startup(sockets)
+        gc.freeze()  # what is loaded by now stays, and every stream would wait while a collection looks through it
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        asyncio.get_running_loop().call_later(self._grace_seconds, self._door.interrupt)
+        await super().shutdown(sockets)
+        await self._door.upstream.close()
+
+    def _on_loop_error(self, loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        """asyncio would print a traceback for each connection that it cannot accept. It tries those again."""
+        status = self._door.proxy.status
+        if not is_out_of_files(context.get("exception")):
+            loop.default_exception_handler(context)
+        elif status.is_new(OUT_OF_FILES):
+            status.log.warn(OUT_OF_FILES)

@@ -1,1 +1,0 @@
-"""The things that the proxy does, one module or package each. interface.py says what a stage is."""

@@ -1,1 +1,0 @@
-"""Makes `previous_response_id` work on a server that keeps no responses."""

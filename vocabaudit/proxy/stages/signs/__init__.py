@@ -1,1 +1,0 @@
-"""Says what cannot be repaired: a prompt that the server cut, and markup that the model leaked."""
