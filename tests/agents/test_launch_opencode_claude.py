@@ -117,6 +117,12 @@ def test_opencode_gets_the_users_own_entry_for_a_model(opencode, flag, model):
     assert started.command[-1] == model
 
 
+@pytest.mark.parametrize("models", [{"a": {}}, {"a": {}, "b": {}}])
+def test_opencode_keeps_the_users_default_and_a_conversations_model(opencode, models):
+    _, config = opencode({"provider": {"mine": provider(**models)}, "model": "mine/b"})
+    assert ("model" in config, config["agent"]) == (False, {})
+
+
 def test_opencode_keeps_our_provider_for_a_user_who_names_it(opencode):
     theirs = {"provider": {"mine": provider(only={})}, "agent": {"review": {"model": "vocabaudit/only"}}}
     _, config = opencode(theirs)

@@ -58,7 +58,7 @@ def launch(request: LaunchRequest) -> Launch:
         providers = _configured_providers(request, config) or _catalog_providers(request, config)
         why_ours = f"OpenCode has no provider for {request.upstream_url}"
     except (OSError, ValueError, subprocess.SubprocessError):
-        why_ours = "`opencode debug config` did not show your providers"
+        why_ours = "OpenCode could not be asked for your providers"
     if not providers:
         notes.append(f"{why_ours}, so `run` adds one. To resume a conversation without `run`, give OpenCode a --model.")
     # Settings and agents may name our provider.
@@ -196,7 +196,9 @@ def _choice(request: LaunchRequest, config: _Json, providers: Mapping[str, _Prov
             named = named.split("/", 1)[-1]  # OpenCode has a provider before the name, as in ollama/qwen3
     elif offered and (request.model is None or list(request.served_models) == [request.model]):
         # A server with one model may answer to any name, and the user's settings stand under the name that they chose.
-        return next(iter(offered)) if len(offered) == 1 else ""
+        default = config.get("model", "")
+        has_another = default.partition("/")[0] in providers and default not in offered  # as from OpenCode's catalog
+        return next(iter(offered)) if len(offered) == 1 and not has_another else ""
     elif request.model is None:
         raise request.no_model_error("--model NAME")
     else:
