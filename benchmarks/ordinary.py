@@ -60,11 +60,11 @@ def compare(profile, tokenizer, folder, scratch):
         real.update((path, number, texts[id]) for id in ids if id in texts)
     false, missed = found - real, real - found
     distinct = sorted(set(lines.values()))
-    faults = [shield_faults(profile, tokenizer, distinct, spelling) for spelling in ("word", "infix")]
+    faults = [shield_faults(profile, tokenizer, distinct, spelling) for spelling in ("word", "same-length")]
     print(
         f"{folder}: letters {letters.total():,}, tokens {real.total():,}, findings {found.total():,}, "
         f"false {false.total():,}, missed {missed.total():,}; "
-        f"shield faults in {len(distinct):,} lines: word {faults[0]}, infix {faults[1]}"
+        f"shield faults in {len(distinct):,} lines: word {faults[0]}, same-length {faults[1]}"
     )
     for name, wrong in (("false", false), ("missed", missed)):
         if wrong:

@@ -1,4 +1,4 @@
-"""How well a model copies each way to spell a marker. Usage: sentinels.py granite|smollm2
+"""How well a model copies each way to spell a marker. Usage: sentinels.py granite|smollm3 ROUNDS [FORM...]
 
 It starts a server from the cache that `make test-live` fills. Each copy is printed to standard error as it comes.
 """
@@ -7,6 +7,8 @@ import json
 import re
 import sys
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 
@@ -17,104 +19,86 @@ from vocabaudit import Codec
 ROOT = Path(__file__).parents[1]
 sys.path += [str(ROOT / "tests/helpers"), str(ROOT / "tests/live")]
 import weights
-from copying import ASK, COMMANDS, LINES, TOOL, call_history, write_line_request
-from programs import cached, llama_server, ollama_server
+from copying import LINES, write_line_request
+from programs import cached, llama_server
 
+MODELS = {"granite": weights.convert_granite, "smollm3": weights.convert_smollm3}
+AT_ONCE = 4
+# Both models start a call so. It is written for them, which saves most of the time.
+START_OF_CALL = '<tool_call>\n{"name": "write_line", "arguments": {"line":'
 LOOK_ALIKES = {
-    "</think>": "</thank>",
-    "<tool_call>": "<tool_ball>",
-    "<|end_of_text|>": "<|end_of_test|>",
-    "<|im_end|>": "<|im_foo|>",
-    "[INST]": "[INSP]",
-    "<｜end▁of▁sentence｜>": "<｜end▁of▁sequence｜>",
+    "</think>": "</notes>",
+    "<tool_call>": "<task_card>",
+    "<|end_of_text|>": "<|top_of_page|>",
+    "<|im_end|>": "<|my_box|>",
+    "[INST]": "[MEMO]",
+    "</tool_response>": "</task_overview>",
 }
-WORDS = Codec(["qwen3", "llama3", "mistral", "deepseek-v3"], spelling="word")
+OWNERS = ["qwen3", "llama3", "mistral"]
+SAME_LENGTH = Codec(OWNERS, spelling="same-length").encode
 
 
-def around_name(marker, before="", after=""):
-    """`</think>` with `X_` before its name is `</X_think>`."""
-    return re.sub(r"\w+(▁\w+)*", lambda name: before + name[0] + after, marker, count=1)
+def rearranged(form):
+    """Another form of the same length, from the lead and the body of the real one."""
+
+    def rewrite(stand_in):
+        return form.format(lead=stand_in[1], body=stand_in[2])
+
+    return lambda marker: re.sub(r"([A-Z])_(\w+)", rewrite, SAME_LENGTH(marker))
 
 
-SPELLINGS = {
+FORMS = {
+    "same-length": SAME_LENGTH,
+    "infix": lambda marker: re.sub(r"\w+", r"VSHIELD_\g<0>", marker, count=1),
     "look-alike": LOOK_ALIKES.get,
-    "marker": lambda marker: marker,
-    "word": WORDS.encode,
-    "VSHIELD_ in front": lambda marker: around_name(marker, before="VSHIELD_"),
-    "_VSHIELD behind": lambda marker: around_name(marker, after="_VSHIELD"),
-    "XMARK_ in front": lambda marker: around_name(marker, before="XMARK_"),
+    "v9thk": rearranged("v9{body}"),
+    "thk_V": rearranged("{body}_{lead}"),
+    "word": Codec(OWNERS, spelling="word").encode,
 }
 
 
-def ask(url, request):
-    """The model's message. It is empty if the server could not parse what the model wrote."""
-    body = {"model": "subject", "temperature": 0, "max_tokens": 70, **request}
-    reply = httpx2.post(f"{url}/v1/chat/completions", json=body, timeout=300, trust_env=False)
-    return reply.json()["choices"][0]["message"] if reply.is_success else {}
+def post(url, body):
+    return httpx2.post(url, json=body, timeout=900, trust_env=False).raise_for_status().json()
 
 
-def argument(message, name):
+def copy_in_a_call(url, line):
+    """The line as the model writes it into a tool call. It is empty if the argument is no JSON string."""
+    request = write_line_request(line) | {"chat_template_kwargs": {"enable_thinking": False}}
+    prompt = post(f"{url}/apply-template", request)["prompt"] + START_OF_CALL
+    written = post(f"{url}/completion", {"prompt": prompt, "top_k": 1, "n_predict": 40, "stop": ["}"]})["content"]
     try:
-        return str(json.loads(message["tool_calls"][0]["function"]["arguments"])[name])
-    except (KeyError, TypeError, ValueError):
+        return str(json.JSONDecoder().raw_decode(written.lstrip())[0])
+    except ValueError:
         return ""
 
 
-def line_in_a_call(url, line):
-    return argument(ask(url, write_line_request(line)), "line")
-
-
-def command_in_a_call(url, command):
-    request = {"messages": call_history(command), "tools": [{"type": "function", "function": TOOL}]}
-    return argument(ask(url, request), "command")
-
-
-def line_in_a_reply(url, line):
-    return (ask(url, {"messages": [{"role": "user", "content": ASK + line}]}).get("content") or "").strip()
-
-
-def cases(texts, rounds):
-    """Pairs of a marker and a text. The markers take turns, and start one later in each round, to meet other texts."""
+def cases(rounds):
+    """Pairs of a marker and a line. The markers take turns, and start one later in each round, to meet other lines."""
     markers = list(LOOK_ALIKES)
-    coming = cycle(texts)
+    coming = cycle(LINES)
     return [(marker, next(coming)) for start in range(rounds) for marker in markers[start:] + markers[:start]]
 
 
-def measure(url, copy, texts, own_markers, rounds=4):
-    tried, intact, exact = Counter(), Counter(), Counter()
-    for marker, text in cases(texts, rounds):
-        for name, spell in SPELLINGS.items():
-            if name == "marker" and marker not in own_markers:
-                continue  # to this model it is only one more look-alike
-            spelt = spell(marker)
-            sent = text.replace("@", spelt)
-            received = copy(url, sent)
-            tried[name] += 1
-            intact[name] += spelt in received
-            exact[name] += received == sent
-            print(json.dumps([copy.__name__, name, spelt, sent, received], ensure_ascii=False), file=sys.stderr)
-    print(copy.__name__)
-    for name in SPELLINGS:
-        print(f"  {name:18} of {tried[name]:2}: intact {intact[name]:2}, exact {exact[name]:2}", flush=True)
+def measure(url, rounds, forms):
+    trials = [(form, FORMS[form](marker), line) for marker, line in cases(rounds) for form in forms]
+    lines = [line.replace("@", spelt) for _, spelt, line in trials]
+    intact, exact = Counter(), Counter()
+    with ThreadPoolExecutor(AT_ONCE) as pool:
+        copies = pool.map(partial(copy_in_a_call, url), lines)
+        for (form, spelt, _), sent, received in zip(trials, lines, copies, strict=True):
+            intact[form] += spelt in received
+            exact[form] += received == sent
+            print(json.dumps([form, spelt, sent, received], ensure_ascii=False), file=sys.stderr)
+    for form in forms:
+        print(f"{form:12} of {len(trials) // len(forms)}: intact {intact[form]:2}, exact {exact[form]:2}")
 
 
-def measure_granite():
-    with llama_server(cached("granite.gguf", weights.convert_granite), "--jinja") as url:
-        measure(url, line_in_a_call, LINES, {"</think>", "<tool_call>", "<|end_of_text|>"}, rounds=3)  # it is slow
+def main(model, rounds, *forms):
+    options = ["--jinja", "-np", AT_ONCE, "-c", 1024 * AT_ONCE]
+    with llama_server(cached(f"{model}.gguf", MODELS[model]), *options) as url:
+        measure(url, int(rounds), forms or list(FORMS))
 
 
-def measure_smollm2():
-    model = cached("smollm2.gguf", weights.convert_smollm2)
-    template = (ROOT / "tests/live/hermes.gotmpl").read_text()
-    settings = "PARAMETER num_ctx 2048\nPARAMETER num_thread 1\nPARAMETER repeat_penalty 1.0\n"
-    with ollama_server({"subject": f'FROM {model}\nTEMPLATE """{template}"""\n{settings}'}) as url:
-        measure(url, command_in_a_call, COMMANDS, {"<|im_end|>"})
-        measure(url, line_in_a_reply, LINES, {"<|im_end|>"})
-
-
-if sys.argv[1:] == ["granite"]:
-    measure_granite()
-elif sys.argv[1:] == ["smollm2"]:
-    measure_smollm2()
-else:
-    sys.exit(__doc__)
+if len(sys.argv) < 3 or sys.argv[1] not in MODELS or not FORMS.keys() >= set(sys.argv[3:]):
+    sys.exit(f"{__doc__}\nThe forms are {', '.join(FORMS)}.")
+main(*sys.argv[1:])

@@ -5,6 +5,9 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
+from vocabaudit.codec import Encoder
+from vocabaudit.codec.same_length import SameLengthSpelling
+
 _OTHER_MARKERS = ("</think>", "<tool_call>", "</tool_call>", "<|im_end|>", "<|endoftext|>")
 _NEW_NAMES = ("result", "closing_tag", "value2", "parsed_output", "buf")
 _CONSTANT = "SPECIAL_TEXT"
@@ -73,9 +76,9 @@ def disguised(site, random):
 
 def sentinel(site, random):
     """Of either spelling. The word is only roughly the shield's, as when a model mangles it."""
-    infix = re.sub(r"\w", r"VSHIELD_\g<0>", site.marker, count=1)
+    same_length = Encoder([site.marker], SameLengthSpelling([site.marker])).encode(site.marker)
     word = "_".join(["VSHIELD", *re.findall(r"[A-Za-z0-9]+", site.marker.replace("/", "CLOSE ")), "TAG"]).upper()
-    return _in_place_of_marker(site, random.choice([infix, word]))
+    return _in_place_of_marker(site, random.choice([same_length, word]))
 
 
 def emptied_after_escape(site, random):

@@ -17,8 +17,8 @@ from vocabaudit.models.load import load_models, read_model
 
 ODD = ["ZORP", "G>", "<V", "<unused1>", "<unused10>", "<<", "<a_tag>"]
 PROFILES = load_models(["qwen3-coder", "gemma4", "glm-4.6", profile_of(high=ODD)])
-CODEC = Codec(PROFILES)
-ENCODER = encoder_for(PROFILES)
+CODEC = Codec(PROFILES, "word")
+ENCODER = encoder_for(PROFILES, "word")
 MARKERS = [*ODD, "</think>", "<|im_end|>", '<|"|>', "<tool_call>", "<|tool_call>", "<function=", "/nothink"]
 SENTINELS = [sentinel(text) for text in [*MARKERS, "[INST]"]]
 
@@ -123,12 +123,13 @@ def test_prose_and_identifiers_stay(text):
 
 
 def test_only_the_chosen_models_are_encoded():
-    assert Codec("smollm2").encode("<think><|im_end|>") == "<think>VSHIELD_IM_END_TAG"
+    assert Codec("smollm2").encode("<think><|im_end|>") == "<think><|V_imnd|>"
 
 
 def test_our_own_source_comes_back():
     text = "".join(path.read_text() for path in [*ROOT.glob("vocabaudit/**/*.py"), *ROOT.glob("tests/*.py")])
-    assert CODEC.decode(CODEC.encode(text)) == text
+    for codec in (CODEC, Codec(PROFILES)):
+        assert codec.decode(codec.encode(text)) == text
 
 
 def test_a_marker_that_no_sentinel_can_avoid_is_refused():
@@ -148,7 +149,7 @@ def test_a_real_tokenizer_sees_no_marker(reference, family):
 def test_the_filter_keeps_every_other_byte(here):
     data = b"\xef\xbb\xbfcaf\xe9 </think>\r\nVSHIELD_IM_END_TAG\0 VSH"
     hidden = cli("shield", "encode", "-m", "qwen3", input=data).stdout_bytes
-    assert hidden == b"\xef\xbb\xbfcaf\xe9 VSHIELD_CLOSE_THINK_TAG\r\nVSHIELD_VERBATIM_IM_END_TAG\0 VSH"
+    assert hidden == b"\xef\xbb\xbfcaf\xe9 </V_thk>\r\nVSHIELD_VERBATIM_IM_END_TAG\0 VSH"
     assert cli("shield", "decode", input=hidden).stdout_bytes == data
     assert "Name a model" in refusal(cli("shield", "encode", input="a"))
     assert "UTF-16" in refusal(cli("shield", "encode", "-m", "qwen3", input="<think>".encode("utf-16")))

@@ -2,9 +2,7 @@
 
 import json
 import os
-import string
 import tracemalloc
-from collections import Counter
 from itertools import pairwise
 
 import pytest
@@ -13,9 +11,7 @@ from hypothesis import given, seed, settings
 from hypothesis import strategies as st
 
 from vocabaudit import Codec, VocabauditError, load_profile
-from vocabaudit.codec.encoder import Encoder, encoder_for
-from vocabaudit.codec.spellings import SPELLINGS, spelling_named
-from vocabaudit.codec.stream import JsonDecoder, TextDecoder
+from vocabaudit.codec import SPELLINGS, WRITTEN_SPELLINGS, Encoder, JsonDecoder, TextDecoder, encoder_for
 from vocabaudit.models.load import read_model
 
 TAGS = [
@@ -32,9 +28,23 @@ TAGS = [
 ODD = ["ZORP", ".labelControl", "_typeDef", ".typeDef", "▁", "😀", "😀!", "<<", "***", "x<think>y", "abcab", "think>"]
 ODD += ["<V", "D>", "[MY_TAG]", "<|python_tag|>", "\\n\\n", "\n\t"]
 MARKERS = TAGS + ODD
-ENCODERS = {name: Encoder(MARKERS, spelling_named(name, MARKERS)) for name in SPELLINGS}
+ENCODERS = {name: Encoder(MARKERS, SPELLINGS[name](MARKERS)) for name in WRITTEN_SPELLINGS}
 STAND_INS = [encoder.encode(text) for encoder in ENCODERS.values() for text in [*MARKERS, "VSHIELD_IM_END_TAG"]]
-BITS = ["VSHIELD_", "VSHIELD", "vshield_", "SIC", "JOIN", "U2581_", "U003C_", "_TAG", "im_end", "s", "cab", "a" * 39]
+BITS = [
+    "VSHIELD_",
+    "VSHIELD",
+    "vshield_",
+    "J_sic",
+    "J_gap",
+    "V_",
+    "V_thk",
+    "Q_unsd",
+    "_TAG",
+    "im_end",
+    "s",
+    "cab",
+    "a" * 39,
+]
 BITS += [*"<>[]|/\\\"' =*_\nſİ", "&lt;", "\udce9"]
 
 
@@ -48,7 +58,7 @@ def fragments(draw):
 TEXTS = st.lists(st.sampled_from(BITS) | st.just("VSHIELD_") | fragments() | st.text(max_size=2)).map("".join)
 CUTS = st.lists(st.integers(0, 300), max_size=5)
 
-each_spelling = pytest.mark.parametrize("name", SPELLINGS)
+each_spelling = pytest.mark.parametrize("name", WRITTEN_SPELLINGS)
 examples = settings(max_examples=int(os.environ.get("VOCABAUDIT_TEST_EXAMPLES", "60")), deadline=None)
 
 
@@ -66,8 +76,6 @@ def test_encoding_hides_every_marker_and_is_undone_exactly(name, text, places):
     assert encoder.spelling.decode(hidden) == text
     assert not any(marker in hidden for marker in MARKERS)
     assert "".join(encoder.encode_parts(cut(text, places))) == hidden
-    if name == "infix":
-        assert encoder.spelling.leftovers(hidden) == []
 
 
 @each_spelling
@@ -96,22 +104,16 @@ def test_streamed_json_decodes_like_its_string(name, text, places, escaped):
     assert json.loads(whole) + '"' == spelling.decode(json.loads(written) + '"')
 
 
+DEFAULT_CODEC = Codec(profile_of(high=MARKERS))
+
+
 @seed(4)
 @examples
-@given(TEXTS)
-def test_infix_decoding_adds_no_ascii_punctuation(text):
-    added = Counter(ENCODERS["infix"].spelling.decode(text)) - Counter(text)
-    assert not set(added) & set(string.printable)
-
-
-@seed(5)
-@examples
-@given(st.sets(st.text("ab<▁", min_size=2, max_size=5) | st.just("▁"), max_size=5), st.text("ab<▁", max_size=30))
-def test_infix_hides_any_markers_however_they_overlap(markers, text):
-    encoder = Encoder(markers, spelling_named("infix", markers))
-    hidden = encoder.encode(text)
-    assert encoder.spelling.decode(hidden) == text
-    assert not any(marker in hidden for marker in markers)
+@given(TEXTS, CUTS)
+def test_the_default_codec_reads_two_spellings_and_still_gives_any_text_back(text, places):
+    hidden = DEFAULT_CODEC.encode(text)
+    assert not any(marker in hidden for marker in MARKERS)
+    assert DEFAULT_CODEC.decode(hidden) == "".join(DEFAULT_CODEC.decode_stream(cut(hidden, places))) == text
 
 
 @each_spelling
@@ -163,26 +165,32 @@ def test_a_stream_holds_back_a_bounded_length(name, endless):
 
 
 def test_another_spelling_is_refused():
-    with pytest.raises(VocabauditError, match=r"no spelling 'suffix'\. Choose word or infix"):
+    with pytest.raises(VocabauditError, match=r"no spelling 'suffix'\. Choose same-length or word"):
         Codec("qwen3", spelling="suffix")
 
 
-def test_one_ascii_character_has_no_room_for_an_infix():
-    codec = Codec(profile_of(high=["$"]), spelling="infix")
-    assert codec.encode("a") == "a"
-    with pytest.raises(VocabauditError, match="Use the word spelling"):
-        codec.encode("$a")
+def test_infix_is_no_longer_written(here):
+    for text in ("</think>", "plain"):
+        with pytest.raises(VocabauditError, match="no longer written"):
+            Codec("qwen3", spelling="infix").encode(text)
+    assert cli("shield", "encode", "-m", "qwen3", "--spelling", "infix", input="a").exit_code == 2
 
 
 def test_the_filters_take_a_spelling(here):
-    hidden = cli("shield", "encode", "-m", "qwen3", "--spelling", "infix", input=b"\xe9</think>").stdout_bytes
-    assert hidden == b"\xe9</VSHIELD_think>"
-    assert cli("shield", "decode", "--spelling", "infix", input=hidden).stdout_bytes == b"\xe9</think>"
-    assert cli("shield", "decode", input=hidden).stdout_bytes == hidden
+    def decoded(*flags):
+        return cli("shield", "decode", *flags, input="</V_thk> VSHIELD_CLOSE_THINK_TAG").stdout
+
+    assert (
+        cli("shield", "encode", "-m", "qwen3", "--spelling", "word", input="</think>").stdout
+        == "VSHIELD_CLOSE_THINK_TAG"
+    )
+    assert decoded() == "</think> </think>"
+    assert decoded("--spelling", "word") == "</V_thk> </think>"
+    assert decoded("--spelling", "same-length") == "</think> VSHIELD_CLOSE_THINK_TAG"
 
 
 @pytest.mark.parametrize("slip", ["VSHIELD_THINK_TAG", "VSHIELD_CLOSE_THINK"])
 def test_a_slip_in_a_word_sentinel_is_reported(slip):
-    encoder = encoder_for([load_profile("qwen3")])
+    encoder = encoder_for([load_profile("qwen3")], "word")
     assert encoder.spelling.leftovers(f"a {slip} VSHIELD_CLOSE_THINK_TAG") == [slip]
     assert encoder.spelling.leftovers(encoder.encode("VSHIELD_THINK_TAG </think>")) == []

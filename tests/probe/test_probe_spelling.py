@@ -4,13 +4,17 @@ import pytest
 from builders import cli, cli_json, serving
 from scripted import Scripted
 
-INFIX, WORD = b"</VSHIELD_think>", b"VSHIELD_CLOSE_THINK_TAG"
+SAME_LENGTH, WORD = b"</V_thk>", b"VSHIELD_CLOSE_THINK_TAG"
 
 
 @pytest.mark.parametrize("check", ["marker-input", "marker-echo", "marker-tool"])
 @pytest.mark.parametrize(
     ("flags", "seen", "unseen"),
-    [([], INFIX, WORD), (["--spelling", "infix"], INFIX, WORD), (["--spelling", "word"], WORD, INFIX)],
+    [
+        ([], SAME_LENGTH, WORD),
+        (["--spelling", "same-length"], SAME_LENGTH, WORD),
+        (["--spelling", "word"], WORD, SAME_LENGTH),
+    ],
 )
 def test_the_model_sees_the_chosen_spelling_and_its_copy_is_decoded(check, flags, seen, unseen):
     with serving(server := Scripted()) as url:

@@ -145,7 +145,7 @@ def test_frames_keep_their_columns():
 
 @pytest.mark.parametrize("models", ["qwen3", ["qwen3", PROFILE], Path(QWEN)], ids=["name", "several", "path"])
 def test_a_codec_takes_one_model_or_several(models):
-    assert Codec(models).encode("a</think>") == "aVSHIELD_CLOSE_THINK_TAG"
+    assert Codec(models, spelling="word").encode("a</think>") == "aVSHIELD_CLOSE_THINK_TAG"
 
 
 def test_a_codec_with_no_model_only_decodes():

@@ -96,7 +96,7 @@ def test_stored_deny_rules_are_up_to_date_and_still_known_as_ours(here, agent):
 
 
 def test_sentinels_of_every_shape():
-    codec = Codec(profile_with(SENTINELS["shapes"]))
+    codec = Codec(profile_with(SENTINELS["shapes"]), spelling="word")
     for marker, sentinel in SENTINELS["shapes"].items():
         assert codec.encode(marker) == sentinel
         assert codec.decode(sentinel) == marker
@@ -104,9 +104,21 @@ def test_sentinels_of_every_shape():
 
 def test_the_sentinels_of_the_whole_catalog():
     texts = sorted(set().union(*catalog_markers().values()))
-    encoded = Codec(profile_with(texts)).encode("\n".join(texts))
+    encoded = Codec(profile_with(texts), spelling="word").encode("\n".join(texts))
     assert {"markers": len(texts), "sha256": hashlib.sha256(encoded.encode()).hexdigest()} == SENTINELS["catalog"]
     assert Codec().decode(encoded).split("\n") == "\n".join(texts).split("\n")
+
+
+@pytest.mark.parametrize("stored", sample("stored-text.json"), ids=lambda stored: stored["name"])
+@pytest.mark.parametrize(("written_as", "spelling"), [("infix", "infix"), ("word", "word"), ("word", None)])
+def test_stored_text_decodes(stored, written_as, spelling):
+    codec = Codec(profile_with(stored["markers"]), spelling=spelling)
+    assert codec.decode(stored[written_as]) == "".join(codec.decode_stream(stored[written_as])) == stored["text"]
+
+
+def test_the_filter_decodes_stored_infix_text(here):
+    for stored in sample("stored-text.json"):
+        assert cli("shield", "decode", "--spelling", "infix", input=stored["infix"]).stdout == stored["text"]
 
 
 def test_escaped_and_miscopied_sentinels():

@@ -108,7 +108,7 @@ def test_verify(old, new, lost):
     assert [loss.marker for loss in find_losses(encoder_for([PROFILE]), [hunk])] == lost
 
 
-@pytest.mark.parametrize("spelling", ["word", "infix"])
+@pytest.mark.parametrize("spelling", ["word", "same-length"])
 def test_the_shield_hides_them_and_gives_them_back(spelling):
     profile = profile_of(*PROFILE.markers, undertrained("\x0e"), undertrained("useRal"), undertrained("useRalative"))
     texts = [marker.text for marker in profile.markers]
@@ -121,7 +121,8 @@ def test_the_shield_hides_them_and_gives_them_back(spelling):
 
 
 def test_only_a_models_own_control_character_is_decoded():
-    assert Codec(PROFILE, spelling="infix").decode("VSHIELDU000A_") == "VSHIELDU000A_"
+    hidden = Codec(profile_of(undertrained("\n"))).encode("\n")
+    assert Codec(PROFILE).decode(hidden) == hidden != "\n"
 
 
 def test_the_probe_tries_one_of_each():
@@ -160,6 +161,6 @@ def test_findings_and_the_shield_agree_with_a_real_tokenizer(reference):
     lines += ["\t\tRTLU;", "by davidjl.", '"useRal"', '"useRalative"', "x.useRal"]
     for line, ids in zip(lines, encoder.encode(lines), strict=True):
         assert found_in(line, profile) == [marker.text for marker in bare if marker.id in ids], line
-    for spelling in ("word", "infix"):
+    for spelling in ("word", "same-length"):
         [ids] = encoder.encode([Codec(profile, spelling=spelling).encode("\n".join(lines))])
         assert not any(marker.id in ids for marker in bare)

@@ -12,18 +12,24 @@ def edit(new):
     write({"a.py": new})
 
 
-def test_an_infix_in_a_markers_place_is_one_damage(here):
-    edit('end = find("</VSHIELD_think>")\n')
+@pytest.mark.parametrize("leak", ["</V_thk>", "VSHIELD_CLOSE_THINK_TAG", "</VSHIELD_think>"])
+def test_a_sentinel_in_a_markers_place_is_one_damage(here, leak):
+    edit(f'end = find("{leak}")\n')
     [damage] = cli_json("verify", "-m", "qwen3")["damage"]
-    assert (damage["kind"], damage["found"], damage["marker"]) == ("sentinel", "</VSHIELD_think>", "</think>")
+    assert (damage["kind"], damage["found"], damage["marker"]) == ("sentinel", leak, "</think>")
 
 
-def test_fix_mends_the_leaks_of_both_spellings(here):
-    leaks = r"<\|VSHIELD_im_end\|></?VSHIELD_think> </VSHIELD_answer> VSHIELD_IM_END_TAG aVSHIELDU2581_b"
-    edit(f'end = find("</VSHIELD_think>")\n{leaks}\n')
+def test_fix_mends_the_leaks_of_every_spelling(here):
+    leaks = r"<\|V_imnd\|></?V_thk> <V_thk><V_thk> <|VSHIELD_im_end|> VSHIELD_IM_END_TAG"
+    edit(f'end = find("</V_thk>")\n{leaks}\n')
     assert cli("verify", "-m", "qwen3", "--fix").exit_code == 0
-    mended = r"<\|im_end\|></?think> </answer> <|im_end|> a▁b"
+    mended = r"<\|im_end\|></?think> <think><think> <|im_end|> <|im_end|>"
     assert Path("a.py").read_text() == f'end = find("</think>")\n{mended}\n'
+
+
+def test_an_identifier_or_another_models_stand_in_is_no_leak(here):
+    edit('end = find("</think>")\nDEV_thk = Q_unsd\n')
+    assert cli_json("verify", "-m", "qwen3")["damage"] == []
 
 
 @pytest.mark.parametrize(
@@ -44,6 +50,7 @@ def test_an_ambiguous_leak_is_reported_and_left(here, leak):
         "VSHIELD_VERBATIM_CLOSE_THINK_TAG",
         "VSHIELD_VERBATIM_VERBATIM_CLOSE_THINK_TAG",
         "</VSHIELDSIC_think>",
+        "</VJ_sic_thk>",
         "VSHVSHIELDJOINIELD_CLOSE_THINK_TAG",
     ],
 )

@@ -272,7 +272,8 @@ def _short_body(name: str) -> str:
     if len(name) == SHORTEST - 1:
         at = min(range(len(name)), key=lambda at: _worth(name, at))
         name = name[:at] + name[at + 1 :]
-    return name.lower().ljust(SHORTEST - 2, "9")
+    # Without the digit, many of these would be somebody's variable, as `K_ref` and `H_int` are.
+    return f"{name.lower()}9".ljust(SHORTEST - 2, "9")
 
 
 def _second_choice(name: str) -> str:
@@ -281,7 +282,8 @@ def _second_choice(name: str) -> str:
 
 
 def _hash_letters(text: str, length: int) -> str:
-    return "".join(_HASH_LETTERS[byte % len(_HASH_LETTERS)] for byte in _digest(text, length))
+    letters = _HASH_LETTERS.replace(text, "")  # a marker may be one letter
+    return "".join(letters[byte % len(letters)] for byte in _digest(text, length))
 
 
 def _digest(text: str, length: int) -> bytes:
