@@ -1,4 +1,4 @@
-"""The proxy beside direct calls.
+"""The proxy beside direct calls, and beside the release.
 
 Name some parts to run only those: latency pause memory endurance concurrency streaming.
 """
@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -21,9 +22,13 @@ ROOT = Path(__file__).parents[1]
 sys.path += [str(ROOT / "tests/helpers"), str(ROOT / "tests/live")]
 import weights
 from builders import PATIENCE, serving
+from commits import RELEASE, code_in, copy_of
 from programs import cached, llama_server
 from proxying import chat_stream, read_stream, shielding
 
+from vocabaudit import Codec
+
+RUNS = 300
 CHAT = "/v1/chat/completions"
 RESPONSES = "/v1/responses"
 client = httpx2.Client(trust_env=False, timeout=300, limits=httpx2.Limits(max_keepalive_connections=0))
@@ -32,6 +37,17 @@ client = httpx2.Client(trust_env=False, timeout=300, limits=httpx2.Limits(max_ke
 def upstream(answer):
     """A scripted server. It has only the routes that generate, so the proxy's audit of it finds nothing."""
     return serving(lambda request: answer(request) if request.path in (CHAT, RESPONSES) else (404, {}))
+
+
+@contextmanager
+def both_proxies(url):
+    with (
+        shielding(url, "-m", "qwen3") as ours,
+        copy_of(RELEASE) as folder,
+        code_in(folder),
+        shielding(url, "-m", "qwen3") as released,
+    ):
+        yield {"this": ours, RELEASE: released}
 
 
 def megabytes(pid, field="VmRSS"):
@@ -88,24 +104,37 @@ def large_bodies(size):
     yield "tiny messages", body_of([messages])
 
 
+def bodies_of_100_kb(is_dense, is_resent):
+    turns = new_turns(100_000, is_dense)
+    for run in itertools.count():
+        # The oldest turn goes, so that the size stays.
+        turns = [*turns[1:], new_turn(is_dense or run % 10 == 0)] if is_resent else new_turns(100_000, is_dense)
+        yield body_of(turns)
+
+
 def latency():
     choice = {"message": {"role": "assistant", "content": "Done."}, "finish_reason": "stop"}
     reply = {"choices": [choice], "usage": {"prompt_tokens": 28_000, "completion_tokens": 2}}
-    with upstream(lambda request: (200, reply)) as url, shielding(url, "-m", "qwen3") as proxy:
-        for is_dense, is_resent in itertools.product([False, True], [True, False]):
-            turns, pairs = new_turns(100_000, is_dense), []
-            before = processor_seconds(proxy.pid)
-            for run in range(300):
-                # The oldest turn goes, so that the size stays.
-                turns = [*turns[1:], new_turn(is_dense or run % 10 == 0)]
-                if not is_resent:
-                    turns = new_turns(100_000, is_dense)
-                body = body_of(turns)
-                pairs.append((timed(url, body), timed(proxy.url, body)))
-            direct, shielded = (median(times) * 1000 for times in zip(*pairs, strict=True))
-            title = f"100 kB with {body.count(b'think>')} markers, {'one turn new' if is_resent else 'all new'}"
-            busy = (processor_seconds(proxy.pid) - before) / len(pairs) * 1000
-            print(f"{title}: direct {direct:.1f} ms, the proxy adds {shielded - direct:.1f} ms (CPU {busy:.1f} ms)")
+    kinds = {"tiny": itertools.repeat(body_of([[{"role": "user", "content": "Hi"}]]))}
+    for is_resent, is_dense in itertools.product([True, False], [False, True]):
+        title = f"100 kB, {'one turn' if is_resent else 'all'} new, markers in {'each turn' if is_dense else 'a tenth'}"
+        kinds[title] = bodies_of_100_kb(is_dense, is_resent)
+    with upstream(lambda request: (200, reply)) as url, both_proxies(url) as proxies:
+        for title, bodies in kinds.items():
+            before = {name: processor_seconds(proxy.pid) for name, proxy in proxies.items()}
+            times = {target: [] for target in (url, *(proxy.url for proxy in proxies.values()))}
+            for body in itertools.islice(bodies, RUNS):
+                for target, taken in times.items():
+                    taken.append(timed(target, body) * 1000)
+                    time.sleep(0.005)  # a proxy tidies up after it has answered, which must not slow the next
+            direct = median(times[url])
+            added = {name: median(times[proxy.url]) - direct for name, proxy in proxies.items()}
+            print(
+                f"{title}: direct {direct:.1f} ms; this adds {added['this'] / added[RELEASE]:.2f} of what {RELEASE} adds"
+            )
+            for name, proxy in proxies.items():
+                busy = (processor_seconds(proxy.pid) - before[name]) / RUNS * 1000
+                print(f"  {name}: {added[name]:.2f} ms (processor {busy:.1f} ms)", flush=True)
 
 
 # In a process of its own, so that the pauses are not this one's.
@@ -149,28 +178,32 @@ def pause():
                 is_over.set()
             return f"{float(watcher.stdout.read()) * 1000:.0f} ms in {seconds:.1f} s"
 
-    with upstream(answer) as url, shielding(url, "-m", "qwen3") as proxy:
+    with upstream(answer) as url, both_proxies(url) as proxies:
         for title, body in large_bodies(24_000_000):
-            direct, shielded = longest_gap(url, body), longest_gap(proxy.url, body)
-            print(f"24 MB, {title}: longest pause of another stream {direct} directly, {shielded} through the proxy")
+            print(f"24 MB, {title}: longest pause of another stream {longest_gap(url, body)} directly")
+            for name, proxy in proxies.items():
+                print(f"  {name}: {longest_gap(proxy.url, body)}", flush=True)
 
 
 def memory():
     for title, body in large_bodies(20_000_000):
-        with upstream(lambda request: (200, {"choices": []})) as url, shielding(url, "-m", "qwen3") as proxy:
-            idle = megabytes(proxy.pid)
-            timed(proxy.url, body)
-            peak = megabytes(proxy.pid, "VmHWM")
-        times = peak * 2**20 / len(body)
-        print(f"20 MB, {title}: the proxy's peak is {peak} MB, {times:.1f} times the request; idle it has {idle} MB")
+        print(f"20 MB, {title}:")
+        with upstream(lambda request: (200, {"choices": []})) as url, both_proxies(url) as proxies:
+            for name, proxy in proxies.items():
+                idle = megabytes(proxy.pid)
+                timed(proxy.url, body)
+                peak = megabytes(proxy.pid, "VmHWM")
+                times = peak * 2**20 / len(body)
+                print(f"  {name}: a peak of {peak} MB, {times:.1f} times the request; idle {idle} MB", flush=True)
 
 
 def endurance():
     """Responses are stored by default. Each request is new, so all that the proxy remembers has to reach its limit."""
+    sentinel = Codec("qwen3").encode("</think>")
 
     def answer(request):
         number = next(serial)
-        text = {"type": "output_text", "text": f"Reply {number}: </VSHIELD_think> " + "and so on " * 200}
+        text = {"type": "output_text", "text": f"Reply {number}: {sentinel} " + "and so on " * 200}
         message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": [text]}
         return 200, {"id": f"resp_{number}", "object": "response", "status": "completed", "output": [message]}
 
