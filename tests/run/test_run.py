@@ -212,6 +212,7 @@ def test_only_the_commands_damage_is_reported_and_the_repository_is_left_alone(u
         ("-m qwen3 --fail-on never", "", "", 0),
         ("-m m=qwen3", "", "post()", 1),
         ("", 'models = ["qwen3"]', "", 1),
+        ("", 'models = ["qwen3"]', "post()", 1),
         ("-m m=llama3 -m unused=qwen3", "", "post()", 0),
         ("", "", "", 0),  # every built-in model is checked
         ("", "", "post()", 0),  # the fallback is checked

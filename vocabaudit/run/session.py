@@ -14,7 +14,6 @@ from ..config import Config
 from ..core.errors import VocabauditError
 from ..core.profile import Profile, marker_texts
 from ..models import catalog
-from ..models.load import load_profiles
 from ..proxy import server
 from ..proxy.keys import DUMMY_KEY, LentKey
 from ..proxy.proxy import Proxy, ProxySettings
@@ -130,15 +129,19 @@ def _check_edits(snapshot: Snapshot, settings: RunSettings, status: Status) -> E
     """Looks for the markers of every model that may have been used. Only those of some are proof.
 
     A model is in use if the user named it for this run's requests, or if the upstream showed it. The fallback, the
-    whole catalog and a NAME=MODEL that no request asked for are guesses.
+    whole catalog and a NAME=MODEL that no request asked for are guesses, as are the config's models beside an audit
+    that is complete.
     """
     shield, config = settings.proxy.shield, settings.config
-    used = [one for activity in status.models.values() for one in activity.profiles]
-    in_use = [*shield.for_every_model, *(one.profile for one in used if one.origin != Origin.FALLBACK)]
-    profiles = [*shield.given_profiles, *(one.profile for one in used)]
+    in_use, profiles = [*shield.for_every_model], [*shield.given_profiles]
+    for activity in status.models.values():
+        profiles += [one.profile for one in activity.profiles]
+        is_known = any(one.origin == Origin.AUDIT and not one.profile.partial for one in activity.profiles)
+        guesses = (Origin.FALLBACK, Origin.CONFIG) if is_known else (Origin.FALLBACK,)
+        in_use += [one.profile for one in activity.profiles if one.origin not in guesses]
     can_name_models = bool(profiles) and all(profile.argument for profile in profiles)
-    if not in_use and not shield.given_profiles:
-        in_use = [config.extend(profile) for profile in load_profiles(config.local_models())]
+    if not status.models:
+        in_use += shield.configured
     profiles = list(dict.fromkeys([*profiles, *in_use])) or [config.extend(profile) for profile in catalog.load_all()]
 
     result = verify_since(snapshot, profiles, config.excludes)
