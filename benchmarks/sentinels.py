@@ -99,6 +99,6 @@ def main(model, rounds, *forms):
         measure(url, int(rounds), forms or list(FORMS))
 
 
-if len(sys.argv) < 3 or sys.argv[1] not in MODELS or not FORMS.keys() >= set(sys.argv[3:]):
+if not sys.argv[2:] or sys.argv[1] not in MODELS or not FORMS.keys() >= set(sys.argv[3:]):
     sys.exit(f"{__doc__}\nThe forms are {', '.join(FORMS)}.")
 main(*sys.argv[1:])

@@ -6,8 +6,9 @@ PYTHONPATH=CHECKOUT python -P tests/release/record_sentinels.py
 import json
 from pathlib import Path
 
-from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.spellings import spelling_named  # only that release has this module
+
+from vocabaudit.codec.encoder import Encoder
 
 TAGS = [
     "</think>",

@@ -28,7 +28,7 @@ def test_fix_mends_the_leaks_of_every_spelling(here):
 
 
 def test_an_identifier_or_another_models_stand_in_is_no_leak(here):
-    edit('end = find("</think>")\nDEV_thk = Q_unsd\n')
+    edit('end = find("</think>")\nDEV_thk = a[V_thk] + <Q_unsd1>\n')
     assert cli_json("verify", "-m", "qwen3")["damage"] == []
 
 

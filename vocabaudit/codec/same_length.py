@@ -129,7 +129,7 @@ class SameLengthSpelling(Spelling):
         misses = _near_misses(self._table, self._shown)
         for match in _LIKE_A_STAND_IN.finditer(written):
             at, word = match.start(), match[1]
-            if at not in found and word.lower() in misses and not written[at - 1 : at].isalnum():
+            if at not in found and word in misses and not written[at - 1 : at].isalnum():
                 left[at] = word
         return [left[at] for at in sorted(left)]
 
@@ -197,12 +197,11 @@ def _table_with(own_names: frozenset[str]) -> _Table:
 
 @lru_cache(maxsize=16)
 def _near_misses(table: _Table, shown: frozenset[str] | None) -> set[str]:
-    """What a model that miscopies one of these stand-ins is likely to write, in lower case."""
-    misses = set()
+    """What a model that miscopies one of these stand-ins is likely to write."""
+    misses: set[str] = set()
     for stand_in in table.stand_in_of.values() if shown is None else shown & table.name_of.keys():
-        leads = _LEADS if stand_in[0] in _LEADS else stand_in[0]
-        for body in (stand_in[2:], table.name_of[stand_in]):
-            misses.update(f"{lead}_{body}".lower() for lead in leads)
+        misses.update((stand_in.lower(), stand_in.upper(), stand_in[:2] + table.name_of[stand_in]))
+        misses.update(lead + stand_in[1:] for lead in _LEADS + _LEADS_OF_CAPITALS)
     return misses
 
 

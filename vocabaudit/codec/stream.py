@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import NamedTuple
 
 from ..support.edits import Edit, OffsetMap, apply
 from .spelling import Spelling
@@ -19,13 +18,6 @@ _JSON_ESCAPE = re.compile(
 )
 
 
-class _Decoded(NamedTuple):
-    """How much of a text is settled, and the edits that decode that much."""
-
-    length: int
-    edits: list[Edit]
-
-
 class TextDecoder:
     """Holds back the end of a piece for as long as it could be the start of a sentinel.
 
@@ -37,23 +29,19 @@ class TextDecoder:
 
     def __init__(self, spelling: Spelling) -> None:
         self._spelling = spelling
-        self._held = ""
-
-    @property
-    def held(self) -> str:
-        """The end of what was fed, which has not been given out yet."""
-        return self._held
+        self.held = ""  # the end of what was fed, which has not been given out yet
 
     def feed(self, piece: str, last: bool = False) -> str:
         """Takes the next piece, and returns what can be decoded so far. The last piece releases everything."""
-        text = self._held + piece
+        text = self.held + piece
         settled, edits = self._decode(text, last)
-        self._held = text[settled:]
+        self.held = text[settled:]
         return apply(text[:settled], edits)
 
-    def _decode(self, unread: str, last: bool) -> _Decoded:
+    def _decode(self, unread: str, last: bool) -> tuple[int, list[Edit]]:
+        """How much of a text is settled, and the edits that decode that much."""
         settled = len(unread) if last else self._spelling.settled_length(unread)
-        return _Decoded(settled, list(takewhile(lambda edit: edit.start < settled, self._spelling.stand_ins(unread))))
+        return (settled, list(takewhile(lambda edit: edit.start < settled, self._spelling.stand_ins(unread))))
 
 
 class JsonDecoder(TextDecoder):
@@ -65,15 +53,15 @@ class JsonDecoder(TextDecoder):
     ["<a b=\"c\">"]
     """
 
-    def _decode(self, unread: str, last: bool) -> _Decoded:
+    def _decode(self, unread: str, last: bool) -> tuple[int, list[Edit]]:
         unescapes = list(_unescapes(unread, last))
         settled, edits = super()._decode(apply(unread, unescapes), last)
         offsets = OffsetMap(unescapes)
         as_written = [
-            Edit(offsets.old_offset(start), offsets.old_offset(end), _json_escaped(meant))
+            Edit(offsets.old_offset(start), offsets.old_offset(end), json.dumps(meant, ensure_ascii=False)[1:-1])
             for start, end, meant in edits
         ]
-        return _Decoded(offsets.old_offset(settled), as_written)
+        return (offsets.old_offset(settled), as_written)
 
 
 def _unescapes(text: str, last: bool) -> Iterator[Edit]:
@@ -83,8 +71,3 @@ def _unescapes(text: str, last: bool) -> Iterator[Edit]:
             yield Edit(escape.start(), escape.end(), json.loads(f'"{escape.group()}"'))
         elif not last:
             yield Edit(escape.start(), escape.end(), "")
-
-
-def _json_escaped(text: str) -> str:
-    """The text as it stands between the quotes of a JSON string."""
-    return json.dumps(text, ensure_ascii=False).removeprefix('"').removesuffix('"')

@@ -13,6 +13,7 @@ from ..support.edits import Edit, apply
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""
 
+_PATTERN_SIGNS = re.compile(r"[\\?]")
 # A sentinel whose underscores a model changed: VSHIELD-CLOSE-THINK-TAG, VSHIELD\_IM\_END\_TAG or </VSHIELD think>.
 _SEPARATED = re.compile(
     rf"{STEM}(?:(?:[-. ]|\\_)[A-Z0-9]{{1,20}}){{1,8}}?(?:[-. ]|\\_)TAG\b"
@@ -66,8 +67,14 @@ class SentinelFinder:
                 yield Edit(stand_in.start, stand_in.end, AMBIGUOUS)
             elif whole := self._with_its_marker(text, stand_in):
                 yield whole
-            elif not text[stand_in.start - 1 : stand_in.start].isupper():  # IRQ_stt is somebody's identifier
+            elif self._is_in_pattern(text, stand_in):  # anywhere else it may be somebody's variable
                 yield stand_in
+
+    def _is_in_pattern(self, text: str, stand_in: Edit) -> bool:
+        """Whether a stand-in completes a marker, if backslashes and question marks are left aside."""
+        before = _PATTERN_SIGNS.sub("", text[max(0, stand_in.start - self._reach) : stand_in.start])
+        after = _PATTERN_SIGNS.sub("", text[stand_in.end : stand_in.end + self._reach])
+        return self._with_its_marker(before + after, Edit(len(before), len(before), stand_in.replacement)) is not None
 
     def _leaks_with_stem(self, text: str) -> Iterator[Edit]:
         if not holds_stem(text):
