@@ -14,6 +14,10 @@ def test_smollm2_equals_its_built_in_profile():
     assert load_profile("HuggingFaceTB/SmolLM2-135M-Instruct").markers == load_profile("smollm2").markers
 
 
+def test_smollm3_is_read_with_its_template():
+    assert rated(load_profile("HuggingFaceTB/SmolLM3-3B"))["<|im_end|>"] == "critical"
+
+
 def test_gpt2_at_a_revision():
     profile = load_profile("openai-community/gpt2@main")
     assert [(m.text, m.id, m.severity) for m in profile.markers] == [("<|endoftext|>", 50256, "critical")]

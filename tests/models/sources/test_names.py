@@ -130,7 +130,7 @@ def test_a_pasted_url_reads_its_part_of_the_repository_without_the_servers_key(h
             return 200, [{"type": "file", "path": name, "size": len(files[name]), "oid": "b" * 40} for name in files]
         if path.startswith("/api/models/"):
             return 200, {"id": "o/r", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
-        data = files.get(path.partition(f"{COMMIT}/")[2])
+        data = files.get(path.partition("/resolve/")[2].partition("/")[2])
         if data is None:
             return 404, b""
         if request.headers["Range"]:

@@ -173,13 +173,15 @@ def test_an_index_cannot_name_a_file_outside_its_folder():
         audit({"model.safetensors.index.json": index, "a.safetensors": WHOLE})
 
 
-def audit_on_hub(here, weights, serves_ranges=True):
+def audit_on_hub(here, weights, serves_ranges=True, lists=True):
     """Audits a model on a loopback Hub. Gives the finished process, and the ranges that it asked for."""
-    repository = {"tokenizer.json": json.dumps(tokenizer()).encode(), "model.safetensors": weights}
+    repository = {"tokenizer.json": json.dumps(tokenizer()).encode()} | weights
     ranges = []
 
     def answer(request):
         path = request.path.partition("?")[0]
+        if path.startswith("/api/") and not lists:
+            return 404, b""
         if "/tree/" in path:
             return 200, [
                 {"type": "file", "path": name, "size": len(data), "oid": "b" * 40} for name, data in repository.items()
@@ -206,13 +208,33 @@ def audit_on_hub(here, weights, serves_ranges=True):
 
 
 def test_only_the_embeddings_are_fetched_from_the_hub(here):
-    done, ranges = audit_on_hub(here, WHOLE)
+    done, ranges = audit_on_hub(here, {"model.safetensors": WHOLE})
     assert [marker["text"] for marker in json.loads(done.stdout)["markers"]] == ["<|im_end|>", "zq", " zq"]
     assert max(span.stop for span in ranges) == len(WHOLE) - matrix().nbytes
 
 
+SHARDED = {
+    "model.safetensors.index.json": json.dumps({"weight_map": {INPUT: "part-1.safetensors"}}).encode(),
+    "part-1.safetensors": WHOLE,
+}
+
+
+@pytest.mark.parametrize(
+    ("weights", "lists"), [({"model.safetensors": WHOLE}, False), (SHARDED, False), ({"odd.safetensors": WHOLE}, True)]
+)
+def test_only_weights_under_an_unusual_name_need_a_list_of_files(here, weights, lists):
+    done, _ = audit_on_hub(here, weights, lists=lists)
+    assert [marker["text"] for marker in json.loads(done.stdout)["markers"]] == ["<|im_end|>", "zq", " zq"]
+
+
+def test_weights_that_cannot_be_listed_are_not_called_missing(here):
+    done, _ = audit_on_hub(here, {"odd.safetensors": WHOLE}, lists=False)
+    assert done.returncode == 2
+    assert "does not serve the list of org/model's files" in done.stderr
+
+
 def test_a_mirror_that_ignores_ranges_is_refused(here):
-    done, _ = audit_on_hub(here, WHOLE, serves_ranges=False)
+    done, _ = audit_on_hub(here, {"model.safetensors": WHOLE}, serves_ranges=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert "does not serve ranges" in done.stderr
 

@@ -69,9 +69,18 @@ def _matching(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
 
 def _choose_files(folder: Folder) -> list[str]:
     """The files that may hold the embeddings."""
-    names = folder.names()
-    if _WHOLE in names:
+    if folder.has(_WHOLE):
         return [_WHOLE]
+    if folder.has(_INDEX):
+        wanted = _shards_in_index(folder, _INDEX)
+        if all(map(folder.has, wanted)):
+            return wanted
+    return _choose_from_list(folder)
+
+
+def _choose_from_list(folder: Folder) -> list[str]:
+    """For weights under other names, and to say what is missing."""
+    names = folder.names()
     indexes = [name for name in names if name.endswith(".safetensors.index.json")]
     shards = [name for name in names if name.endswith(".safetensors") and not name.startswith(("adapter_", "."))]
     if not shards:
@@ -79,13 +88,20 @@ def _choose_files(folder: Folder) -> list[str]:
             raise NotMeasurableError("The weights are in GGUF, which is not read. Audit the original model.")
         raise NotMeasurableError("The model's folder has no weights in safetensors.")
     if indexes:
-        return _shards_in_index(folder, _INDEX if _INDEX in indexes else indexes[0], shards)
+        index = _INDEX if _INDEX in indexes else indexes[0]
+        wanted = _shards_in_index(folder, index)
+        for shard in wanted:
+            if shard not in shards:  # which also keeps an index from naming a file outside its folder
+                raise VocabauditError(
+                    f"{folder.open(index).name} names {shard!r}, which is not in its folder. Fetch the model again."
+                )
+        return wanted
     if len(shards) > MAX_SHARDS:
         raise NotMeasurableError(f"The weights are in more than {MAX_SHARDS} files, and have no index.")
     return shards
 
 
-def _shards_in_index(folder: Folder, name: str, present: list[str]) -> list[str]:
+def _shards_in_index(folder: Folder, name: str) -> list[str]:
     file = folder.open(name)
     if not 0 < file.size <= safetensors.MAX_HEADER:
         raise VocabauditError(f"{file.name} is damaged: it is empty or too large for an index. Fetch it again.")
@@ -93,11 +109,7 @@ def _shards_in_index(folder: Folder, name: str, present: list[str]) -> list[str]
         homes = msgspec.json.decode(file.read(0, file.size), type=_Index).weight_map
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise VocabauditError(f"{file.name} is damaged ({brief(error)}). Fetch it again.") from error
-    wanted = sorted({homes[tensor] for tensor in _matching(_INPUT, homes) + _matching(_OUTPUT, homes)})
-    for shard in wanted:
-        if shard not in present:  # which also keeps an index from naming a file outside its folder
-            raise VocabauditError(f"{file.name} names {shard!r}, which is not in its folder. Fetch the model again.")
-    return wanted
+    return sorted({homes[tensor] for tensor in _matching(_INPUT, homes) + _matching(_OUTPUT, homes)})
 
 
 def _readable(tensor: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """A model's weight files, on disk or on the Hub. They are only ever read a range of bytes at a time."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -32,8 +33,11 @@ class File(Protocol):
 
 
 class Folder(Protocol):
+    def has(self, name: str) -> bool:
+        """Whether such a file is directly in the folder."""
+
     def names(self) -> list[str]:
-        """The names of the files that are directly in the folder."""
+        """The names of all those files. A mirror of the Hub may refuse this, so ask `has` where the name is known."""
 
     def open(self, name: str) -> File:
         """One of those files."""
@@ -48,6 +52,9 @@ def open_folder(location: Location) -> Folder:
 class _DiskFolder:
     def __init__(self, path: Path) -> None:
         self._path = path
+
+    def has(self, name: str) -> bool:
+        return name in self.names()
 
     def names(self) -> list[str]:
         with _reading(self._path):
@@ -77,6 +84,18 @@ class _RemoteFolder:
     def __init__(self, location: HubFolder) -> None:
         self._location = location
         self._prefix = f"{location.subfolder}/" if location.subfolder else ""
+        self._opened: dict[str, File] = {}
+
+    def has(self, name: str) -> bool:
+        if not re.fullmatch(r"\w[^/\\:]*", name):  # an index may name any path
+            return False
+        if hub.is_offline_mode():
+            return self._cached(name) is not None
+        try:
+            self.open(name)
+        except _NoSuchFileError:
+            return False
+        return True
 
     def names(self) -> list[str]:
         repo, revision = self._location.repo, self._location.revision
@@ -87,17 +106,25 @@ class _RemoteFolder:
             if not any(name.endswith(".safetensors") for name in names):
                 raise NotMeasurableError("The weights are not in the Hub's cache, and HF_HUB_OFFLINE is set.")
             return names
-        with _fetching(repo):
+        with _fetching(f"the list of {repo}'s files"):
             paths = hub.list_repo_files(repo, revision=revision)
         inside = [path.removeprefix(self._prefix) for path in paths if path.startswith(self._prefix)]
         return sorted(name for name in inside if "/" not in name)
 
     def open(self, name: str) -> File:
-        repo, revision, path = self._location.repo, self._location.revision, self._prefix + name
-        cached = hub.try_to_load_from_cache(repo, path, revision=revision)
-        if isinstance(cached, str):
-            return _DiskFile(Path(cached))
-        return _RemoteFile(hub.hf_hub_url(repo, path, revision=revision), f"{repo}/{path}")
+        if name not in self._opened:
+            repo, revision, path = self._location.repo, self._location.revision, self._prefix + name
+            url = hub.hf_hub_url(repo, path, revision=revision)
+            self._opened[name] = self._cached(name) or _RemoteFile(url, f"{repo}/{path}")
+        return self._opened[name]
+
+    def _cached(self, name: str) -> File | None:
+        cached = hub.try_to_load_from_cache(self._location.repo, self._prefix + name, revision=self._location.revision)
+        return _DiskFile(Path(cached)) if isinstance(cached, str) else None
+
+
+class _NoSuchFileError(VocabauditError):
+    """The Hub answered 404."""
 
 
 class _RemoteFile:
@@ -152,6 +179,7 @@ def _fetching(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, httpx2.HTTPError, errors.HfHubHTTPError) as error:
-        raise VocabauditError(
-            f"Cannot fetch {name} from the Hub: {brief(error)}. Try again, or download the model and name its folder."
-        ) from error
+        advice = "Try again, or download the model and name its folder."
+        if isinstance(error, errors.HfHubHTTPError) and error.response.status_code == HTTPStatus.NOT_FOUND:
+            raise _NoSuchFileError(f"The Hub does not serve {name} (404). {advice}") from error
+        raise VocabauditError(f"Cannot fetch {name} from the Hub: {brief(error)}. {advice}") from error
