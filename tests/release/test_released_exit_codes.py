@@ -98,5 +98,7 @@ def test_the_package_runs_as_a_module(here):
 
 def test_the_filters_write_the_text_and_nothing_else():
     sentinel = sample("sentinels.json")["shapes"]["</think>"]
-    assert cli("shield", "encode", "-m", "qwen3", input="a </think>\n").stdout == f"a {sentinel}\n"
+    assert (
+        cli("shield", "encode", "-m", "qwen3", "--spelling", "word", input="a </think>\n").stdout == f"a {sentinel}\n"
+    )
     assert cli("shield", "decode", input=f"a {sentinel}\n").stdout == "a </think>\n"
