@@ -8,8 +8,11 @@ import argparse
 import os
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import httpx2
 
@@ -43,6 +46,29 @@ def run_way(store, way, model, tasks, jobs):
             print(line, file=sys.stderr)
 
 
+def audit(address, profile):
+    command = [sys.executable, "-P", "-m", "vocabaudit", "audit", address, "--format", "json", "-o", profile]
+    subprocess.run(command, check=True)
+
+
+@contextmanager
+def code_of(commit):
+    """Meanwhile, a new process runs that commit's vocabaudit. Yields a folder that lasts as long."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "vocabaudit"], stdout=subprocess.PIPE, check=True)
+    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, PYTHONPATH=folder):
+        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        yield Path(folder)
+
+
+def short_hash(revision):
+    """A column is named by its hash, since a branch may move before the run goes on."""
+    command = ["git", "-C", ROOT, "rev-parse", "--quiet", "--verify", "--short", f"{revision}^{{commit}}"]
+    found = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=False).stdout.strip()
+    if not found:
+        raise argparse.ArgumentTypeError(f"this repository has no commit {revision}")
+    return found
+
+
 def measure(store, address, max_tokens, options):
     url, _, name = address.partition("#")
     url = url.rstrip("/").removesuffix("/v1")
@@ -54,8 +80,7 @@ def measure(store, address, max_tokens, options):
         (name,) = names
     if not store.profile.exists():
         store.folder.mkdir(parents=True, exist_ok=True)
-        audit = [sys.executable, "-m", "vocabaudit", "audit", f"{url}#{name}", "--format", "json", "-o", store.profile]
-        subprocess.run(audit, check=True)
+        audit(f"{url}#{name}", store.profile)
     tasks = candidates(load_profile(store.profile))
     store.begin({"model": Path(name).name, "max_tokens": max_tokens}, tasks)
 
@@ -63,10 +88,20 @@ def measure(store, address, max_tokens, options):
     run_way(store, TWIN, model, tasks, options.jobs)
     tasks = chosen(store)
     run_way(store, DIRECT, model, tasks, options.jobs)
-    spelling = ["--spelling", options.spelling] if options.spelling else []
-    way = f"{SHIELDED}-{options.spelling}" if options.spelling else SHIELDED
-    with shielding(url, "--no-config", "-m", str(store.profile), *spelling) as shield:
-        run_way(store, way, Model(shield.url, name, max_tokens, key), tasks, options.jobs)
+
+    def run_shielded(way, profile, *settings):
+        with shielding(url, "--no-config", "-m", str(profile), *settings) as shield:
+            run_way(store, way, Model(shield.url, name, max_tokens, key), tasks, options.jobs)
+
+    for commit in options.commit:
+        with code_of(commit) as folder:
+            profile = folder / "profile.json"  # its own, since it need not be able to read this checkout's
+            audit(f"{url}#{name}", profile)
+            run_shielded(f"{SHIELDED}-{commit}", profile)
+    if options.spelling:
+        run_shielded(f"{SHIELDED}-{options.spelling}", store.profile, "--spelling", options.spelling)
+    else:
+        run_shielded(SHIELDED, store.profile)
 
 
 def measure_granite(store, options):
@@ -81,7 +116,10 @@ def main(arguments=None):
     parser = argparse.ArgumentParser(prog="python -m benchmarks.edits", description=__doc__)
     parser.add_argument("folder", type=Path, help="where the resulting files and the conversations are kept")
     parser.add_argument("--url", help="your own server, as URL or URL#name")
-    parser.add_argument("--spelling", choices=["word", "infix"], help="for the shield, if not its default")
+    parser.add_argument("--spelling", choices=["word"], help="for the shield, in place of its default")
+    parser.add_argument(
+        "--commit", type=short_hash, action="append", default=[], help="adds a column shielded by that commit's proxy"
+    )
     parser.add_argument(
         "--max-tokens", type=int, help=f"a turn's limit: {GRANITE_TOKENS}, or {OTHER_TOKENS} with --url"
     )

@@ -1,5 +1,6 @@
 """The edit benchmark's tasks, judging and report, with a scripted model."""
 
+import argparse
 import json
 import re
 import subprocess
@@ -11,6 +12,7 @@ from builders import ROOT, serving
 from vocabaudit import VocabauditError, load_profile
 
 sys.path.append(str(ROOT))
+from benchmarks.edits import __main__ as command
 from benchmarks.edits.agent import Attempt, Ending, Model, attempt, run_tool
 from benchmarks.edits.judge import Outcome, judge
 from benchmarks.edits.report import chosen, filled, report, wilson
@@ -64,6 +66,42 @@ def test_a_model_s_own_markers_fill_the_tasks_and_none_is_in_a_twin(model):
         assert task.before != task.after
         sent = twin.request + "".join(twin.before.values())
         assert not any(marker in sent for marker in markers)
+
+
+def task_named(name, marker):
+    (task,) = [task for task in candidates(load_profile("qwen3")) if task.name == name]
+    return task.filled_with(marker)
+
+
+def test_an_offset_is_the_length_of_the_tag_that_fills_the_task():
+    assert "Substring(closeIdx + 8)" in task_named("Filter.cs-length", "</think>").after["Filter.cs"]
+    assert "Substring(closeIdx + 7)" in task_named("Filter.cs-length", "</note>").after["Filter.cs"]
+    counted = task_named("tags.rb-length", "]~b]")  # a marker may hold a slot's own character
+    assert "CLOSER = ']~b]'.dup\nTIMEOUT = 30\nSKIP = 4 " in counted.after["tags.rb"]
+    assert "4" not in counted.request
+
+
+def test_a_described_tag_is_not_spelled_in_the_request():
+    task = task_named("tags.py-described", "</tool_call>")
+    assert "the closing tool call tag" in task.request
+    assert "</tool_call>" not in task.request
+    assert task.after == {"tags.py": "END = '<hr>'\nLIMIT = 10\nSTART = '<br>'\n"}
+
+
+def test_another_commit_s_code_runs_in_place_of_the_checkout_s(tmp_path, monkeypatch):
+    main = tmp_path / "vocabaudit/__main__.py"
+    main.parent.mkdir()
+    main.with_name("__init__.py").touch()
+    main.write_text("print('as committed')")
+    git = ["git", "-C", tmp_path, "-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "First"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    main.write_text("print('edited since')")
+    monkeypatch.setattr(command, "ROOT", tmp_path)
+    with command.code_of(command.short_hash("HEAD")):
+        assert subprocess.check_output([sys.executable, "-P", "-m", "vocabaudit"]) == b"as committed\n"
+    with pytest.raises(argparse.ArgumentTypeError, match="no commit"):
+        command.short_hash("no-such-branch")
 
 
 @pytest.mark.parametrize(
