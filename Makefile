@@ -81,6 +81,21 @@ $(CACHE)/clang-format:
 
 test-live: $(CACHE)/dotnet-sdk $(CACHE)/clang-format
 
+# tests/live/gateway.py names the same version. This installs the `proxy` extra without litellm-enterprise, which is not
+# open source and which the gateway runs without. `program` is made last.
+LITELLM_VERSION := 1.114.1
+LITELLM := $(CACHE)/litellm-$(LITELLM_VERSION)/program
+
+$(LITELLM):
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile --no-deps litellm==$(LITELLM_VERSION)
+	sed -n "/litellm-enterprise/d; s/extra == 'proxy'/python_version >= '3'/; s/^Requires-Dist: //p" \
+		$(@D)/lib/*/site-packages/litellm-$(LITELLM_VERSION).dist-info/METADATA >$(@D)/requirements.txt
+	$(@D)/bin/python -m pip install --quiet --disable-pip-version-check --no-compile -r $(@D)/requirements.txt
+	ln -sf bin/litellm $@
+
+test-live: $(LITELLM)
+
 test-live: $(VENV)/.with-dev $(CACHE)/llama.cpp $(CACHE)/ollama $(CACHE)/python-3.13 $(CACHE)/sarif-schema.json
 	VOCABAUDIT_TEST_CACHE=$(abspath $(CACHE)) $(PYTEST) tests/live -m live
 
