@@ -129,9 +129,8 @@ def latency():
                     time.sleep(0.005)  # a proxy tidies up after it has answered, which must not slow the next
             direct = median(times[url])
             added = {name: median(times[proxy.url]) - direct for name, proxy in proxies.items()}
-            print(
-                f"{title}: direct {direct:.1f} ms; this adds {added['this'] / added[RELEASE]:.2f} of what {RELEASE} adds"
-            )
+            ratio = added["this"] / added[RELEASE]
+            print(f"{title}: direct {direct:.1f} ms; this adds {ratio:.2f} of what {RELEASE} adds")
             for name, proxy in proxies.items():
                 busy = (processor_seconds(proxy.pid) - before[name]) / RUNS * 1000
                 print(f"  {name}: {added[name]:.2f} ms (processor {busy:.1f} ms)", flush=True)

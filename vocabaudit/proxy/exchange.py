@@ -55,8 +55,8 @@ class Passage:
         self._reply = exchange.reply
         self._dialect = dialect = exchange.route.dialect
         self._stages = stages
-        self._framer = Framer(dialect.framing)
-        self._is_one_line = dialect.framing is Framing.JSON_LINES and not dialect.is_streamed(exchange.request)
+        # A whole reply may span lines. Only a server-sent stream can be told from one by its start.
+        self._framer = Framer(dialect.framing if dialect.is_streamed(exchange.request) else Framing.SERVER_SENT_EVENTS)
         self._names_events = False  # whether the upstream writes `event:` lines, so that ours need them too
         self._last_written = monotonic()
 
@@ -79,7 +79,7 @@ class Passage:
         self._names_events = self._names_events or frame.raw.startswith(b"event:")
         document = _document_in(frame)
         step = Step.LAST if frame.data == DONE else self._reply.add(document)
-        is_whole = bool(document) and (self._framer.framing is Framing.WHOLE or self._is_one_line)
+        is_whole = bool(document) and not self._framer.is_stream
         events = [Event(document, Step.LAST if is_whole else step, frame, document, is_whole)]
         for stage in self._stages:
             events = _through(stage, events)
@@ -102,9 +102,9 @@ class Passage:
             return Frame.of(dump(event.document), self._framer.framing, name if self._names_events else "").raw
         if event.document is event.received:
             return frame.raw
-        text = rewritten(frame.data.decode(errors="surrogateescape"), event.received, event.document)
+        data = rewritten(frame.data.decode(errors="surrogateescape"), event.received, event.document)
         new_name = name if name != text_at(event.received, "type") else ""
-        return frame.with_data(text.encode(errors="surrogateescape"), new_name)
+        return frame.with_data(data, new_name)
 
 
 def _through(stage: Stage, events: Iterable[Event]) -> list[Event]:

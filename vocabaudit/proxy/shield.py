@@ -7,17 +7,16 @@ from collections import OrderedDict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from io import StringIO
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 from ..codec import DEFAULT_SPELLING, Encoder, Keep, Keeper, Spelling, encoder_for
 from ..core.profile import Profile
 from ..support.files import MB
-from ..wire.document import Document, at, with_value, without_escapes
+from ..wire.document import Document, at, load, with_value, without_escapes
 from ..wire.request_places import STOP_FIELDS, known_places
 from ..wire.request_texts import RequestEditor, Voice, is_conversation, is_prefill, leaves_history_with_server
-from ..wire.rewriting import Body, Verbatim, rewritten
+from ..wire.rewriting import Body, Verbatim, joined, rewritten
 from .heavy_work import give_way
 from .structure import Exemption, Structure
 
@@ -25,7 +24,6 @@ MAX_REMEMBERED = 16 * MB
 PIECE = 32_768  # characters of a long text that are encoded in one step
 
 _BYTES_PER_ENTRY = 800  # of the memo: its tuples, its sets and its place in the table
-_SHORTEST_REMEMBERED = 64  # characters; a shorter part would push out some that cost more to encode
 _SHORT = 200  # characters; a longer text is not tested before it is encoded
 _REACH = 300  # how far from a cut a long text is compared. It is longer than any marker with its sentinel
 _PLACES_TRIED = 64
@@ -54,7 +52,7 @@ class _Source(NamedTuple):
 class _Part(NamedTuple):
     """The same, encoded."""
 
-    text: str | None  # None if it is unchanged
+    data: bytes  # empty if it is unchanged
     markers: int
     kept: frozenset[str]
     shown: frozenset[str]
@@ -87,17 +85,17 @@ class Shield:
         request = {}
         for name, value in body.value.items():
             if is_conversation(name, value):
-                text = self._conversation(body, name, tally)
+                data = joined(self._conversation(body, name, tally))
             else:
                 start, end = body.span(name)
-                text = tally.add(self._part(_Source(name, body.text[start:end]), value))
+                data = tally.add(self._remembered_part(_Source(name, body.text[start:end]), value))
             key = RequestEditor(_TextEncoder(self, tally), self._places).key(name)
-            request[key] = value if text is None else Verbatim(text)
+            request[key] = Verbatim(data) if data else value
         if not (tally.shown or tally.is_opaque):
             return Encoded(request, tally.markers, frozenset(tally.kept), None, {})
         # What we cannot see may have shown the model any stand-in.
         spelling = self.encoder.spelling if tally.is_opaque else self.encoder.spelling.only(frozenset(tally.shown))
-        return Encoded(request, tally.markers, frozenset(tally.kept), spelling, self._stops(body.value, spelling))
+        return Encoded(request, tally.markers, frozenset(tally.kept), spelling, self._stops(request, spelling))
 
     def holds_marker(self, body: bytes) -> bool:
         """Whether a body of any kind has a marker, as it is or with the escapes of JSON."""
@@ -106,46 +104,51 @@ class Shield:
             self.encoder.markers_in(text[start : start + PIECE + _REACH]) for start in range(0, len(text), PIECE)
         )
 
-    def _conversation(self, body: Body, name: str, tally: "_Tally") -> str | None:
+    def _conversation(self, body: Body, name: str, tally: "_Tally") -> Iterator[str | bytes]:
+        """The pieces of the encoded list. There are none if it is unchanged."""
         messages = body.value[name]
-        written = StringIO()
         opens, closes = body.span(name)
         copied_to = opens
+        # What does not fit would only push out what does.
+        encode = self._part if closes - opens > MAX_REMEMBERED // 2 else self._remembered_part
         for number, (start, end) in enumerate(body.item_spans(name)):
             message = messages[number]
             source = _Source(name, body.text[start:end], True, number == len(messages) - 1 and is_prefill(message))
-            if (text := tally.add(self._part(source, message))) is not None:
-                written.writelines((body.text[copied_to:start], text))
+            if data := tally.add(encode(source, message)):
+                yield body.text[copied_to:start]
+                yield data
                 copied_to = end
-        if copied_to == opens:
-            return None
-        written.write(body.text[copied_to:closes])
-        return written.getvalue()
+        if copied_to != opens:
+            yield body.text[copied_to:closes]
+
+    def _remembered_part(self, source: _Source, value: Any) -> _Part:
+        part = self._memo.get(source)
+        if part is None:
+            part = self._part(source, value)
+            self._memo.add(source, part)
+        return part
 
     def _part(self, source: _Source, value: Any) -> _Part:
-        if part := self._memo.get(source):
-            return part
         tally = _Tally()
         editor = RequestEditor(_TextEncoder(self, tally), self._places)
         if source.is_message:
             edited = editor.message(source.field, value, source.is_prefill)
         else:
             edited = editor.field(source.field, value)
-        text = None if edited == value else rewritten(source.text, value, edited)
-        part = _Part(text, tally.markers, frozenset(tally.kept), frozenset(tally.shown), editor.met_opaque_part)
-        self._memo.add(source, part)
-        return part
+        data = b"" if edited == value else rewritten(source.text, value, edited)
+        return _Part(data, tally.markers, frozenset(tally.kept), frozenset(tally.shown), editor.met_opaque_part)
 
     def _stops(self, request: Document, spelling: Spelling) -> Document:
         """A model that was shown the sentinel of a stop string may write that, and must stop there too."""
         fields: Document = {}
-        for path in STOP_FIELDS:
-            given = at(request, *path)
+        for name, *path in STOP_FIELDS:
+            holder = load(request[name].text) if isinstance(request.get(name), Verbatim) else request.get(name)
+            given = at(holder, *path)
             stops = given if isinstance(given, list) else [given]
             sentinels = {self.encoder.encode(stop): stop for stop in stops if isinstance(stop, str)}
             added = [new for new, stop in sentinels.items() if new not in stops and spelling.decode(new) == stop]
             if added:
-                fields[path[0]] = with_value(request, path, stops + added)[path[0]]
+                fields[name] = with_value(holder, tuple(path), stops + added)
         return fields
 
 
@@ -156,13 +159,13 @@ class _Tally:
     shown: set[str] = field(default_factory=set)
     is_opaque: bool = False
 
-    def add(self, part: _Part) -> str | None:
-        """Gives the part's text."""
+    def add(self, part: _Part) -> bytes:
+        """Gives the part's JSON."""
         self.markers += part.markers
         self.kept |= part.kept
         self.shown |= part.shown
         self.is_opaque = self.is_opaque or part.is_opaque
-        return part.text
+        return part.data
 
 
 class _Memo:
@@ -182,7 +185,7 @@ class _Memo:
     def add(self, source: _Source, part: _Part) -> None:
         size = _size_of(source, part)
         with self._lock:
-            if len(source.text) >= _SHORTEST_REMEMBERED and size <= MAX_REMEMBERED and source not in self._parts:
+            if size <= MAX_REMEMBERED and source not in self._parts:
                 self._parts[source] = part
                 self._size += size
             while self._size > MAX_REMEMBERED:
@@ -190,7 +193,7 @@ class _Memo:
 
 
 def _size_of(source: _Source, part: _Part) -> int:
-    return _BYTES_PER_ENTRY + sum(map(sys.getsizeof, (source.field, source.text, part.text, *part.shown)))
+    return _BYTES_PER_ENTRY + sum(map(sys.getsizeof, (source.field, source.text, part.data, *part.shown)))
 
 
 class _TextEncoder:

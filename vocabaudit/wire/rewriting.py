@@ -2,8 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BytesIO
+from itertools import chain
 from typing import Any, NamedTuple
 
 from .document import Document, dump, json_reader, load
@@ -25,7 +26,7 @@ _scan: _Scan = json_reader().raw_decode
 class Verbatim(NamedTuple):
     """Stands in a document for a value whose JSON has been written already."""
 
-    text: str
+    data: bytes
 
 
 class _Member(NamedTuple):
@@ -49,28 +50,37 @@ def _members(text: str, start: int, scan: _Scan = _scan) -> Iterator[tuple[_Memb
         after = _AFTER_VALUE.match(text, value_end)
         if not after or after[1] not in (",", closer):
             break
-        yield _Member(load(before[1]) if is_object else "", start + 1, before.end(), value_end, after.start(1)), value
+        key = _scan(text, before.start(1))[0] if is_object else ""
+        yield _Member(key, start + 1, before.end(), value_end, after.start(1)), value
         if after[1] == closer:
             return
         start = after.start(1)
     raise ValueError("this is not JSON")
 
 
-def rewritten(text: str, old: Any, new: Any) -> str:
+def rewritten(text: str, old: Any, new: Any) -> bytes:
     """The JSON of `new`, written as `text` writes `old`.
 
-    >>> print(rewritten('{"a": [1.0,  "x"], "b" : 2}', {"a": [1.0, "x"], "b": 2}, {"a": [1.0, "y"], "b": 2, "c": 3}))
-    {"a": [1.0,  "y"], "b" : 2,"c":3}
+    >>> rewritten('{"a": [1.0,  "x"], "b" : 2}', {"a": [1.0, "x"], "b": 2}, {"a": [1.0, "y"], "b": 2, "c": 3})
+    b'{"a": [1.0,  "y"], "b" : 2,"c":3}'
     """
     start, end = len(text) - len(text.lstrip()), len(text.rstrip())
-    return "".join([text[:start], *_value(text, start, end, old, new), text[end:]])
+    return joined(chain([text[:start]], _value(text, start, end, old, new), [text[end:]]))
 
 
-def _value(text: str, start: int, end: int, old: Any, new: Any) -> Iterator[str]:
+def joined(pieces: Iterable[str | bytes]) -> bytes:
+    """No piece is kept for longer than it takes to copy it. Bytes that were not UTF-8 come back as they were."""
+    written = BytesIO()
+    for piece in pieces:
+        written.write(piece.encode(errors="surrogateescape") if isinstance(piece, str) else piece)
+    return written.getvalue()
+
+
+def _value(text: str, start: int, end: int, old: Any, new: Any) -> Iterator[str | bytes]:
     if old is new or old == new:
         yield text[start:end]
     elif isinstance(new, Verbatim):
-        yield new.text
+        yield new.data
     elif isinstance(old, str) and isinstance(new, str):
         yield string_like(text, start, end, new)
     elif isinstance(old, dict) and isinstance(new, dict):
@@ -82,18 +92,19 @@ def _value(text: str, start: int, end: int, old: Any, new: Any) -> Iterator[str]
             yield text[member.value_end : member.end]
         yield "]"
     else:
-        yield dump(new).decode()
+        yield dump(new)
 
 
-def _object(text: str, members: dict[str, _Member], old: Document, new: Document) -> Iterator[str]:
-    """With as many keys as before, each takes the place of an old one. Otherwise new ones come last."""
-    old_keys = dict(zip(new, old, strict=True)) if len(new) == len(old) else {key: key for key in new if key in old}
+def _object(text: str, members: dict[str, _Member], old: Document, new: Document) -> Iterator[str | bytes]:
+    """A new key that stands where a lost one stood is that one renamed."""
+    old_keys = {key: was for key, was in zip(new, old, strict=False) if was not in new}
+    old_keys |= {key: key for key in new if key in old}
     yield "{"
     for position, (key, value) in enumerate(new.items()):
         if position:
             yield ","
         if key not in old_keys:
-            yield dump({key: value}).decode()[1:-1]
+            yield dump({key: value})[1:-1]
             continue
         member = members[old_keys[key]]
         head = text[member.start : member.value_start]
@@ -130,7 +141,7 @@ class Body:
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.text = data.decode("utf-8-sig", "surrogateescape")
+        self.text = data.decode(errors="surrogateescape")
         self.value: Document = {}
         # Of a key that is repeated, `value` has the last. A server may take the first.
         self.repeats_a_key = False
@@ -168,7 +179,7 @@ class Body:
         for member, value in _members(self.text, self._opens, scan_field):
             self.repeats_a_key = self.repeats_a_key or member.key in self.value
             self._fields[member.key], self.value[member.key], end = member, value, member.end
-        if self.text[: self._opens].strip() or self.text[end + 1 :].strip():
+        if self.text[: self._opens].removeprefix("\ufeff").strip() or self.text[end + 1 :].strip():
             raise ValueError("there is more than an object")
 
     def span(self, key: str) -> tuple[int, int]:
@@ -184,9 +195,5 @@ class Body:
         """The body of another request, written as this one is."""
         if new == self.value:
             return self.data
-        written = BytesIO()
-        written.write(self.text[: self._opens].encode())
-        for piece in _object(self.text, self._fields, self.value, new):
-            written.write(piece.encode(errors="surrogateescape"))
-        written.write(self.text[self._closes + 1 :].encode())
-        return written.getvalue()
+        pieces = _object(self.text, self._fields, self.value, new)
+        return joined(chain([self.text[: self._opens]], pieces, [self.text[self._closes + 1 :]]))
