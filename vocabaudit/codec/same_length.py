@@ -210,6 +210,7 @@ def _name_of(marker: str) -> str:
     return marker[start:end]
 
 
+@lru_cache(maxsize=1024)
 def _name_in(marker: str) -> Span:
     """The part of a marker that is replaced: its longest word, without a number at its end.
 

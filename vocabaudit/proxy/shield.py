@@ -164,7 +164,7 @@ class _Tally:
         self.markers += part.markers
         self.kept |= part.kept
         self.shown |= part.shown
-        self.is_opaque = self.is_opaque or part.is_opaque
+        self.is_opaque |= part.is_opaque
         return part.data
 
 

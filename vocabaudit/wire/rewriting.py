@@ -1,12 +1,15 @@
 """Writes a change into the JSON text that it was made to, so that all else stays as its author wrote it."""
 
 import re
+import sys
 from array import array
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from io import BytesIO
 from itertools import chain
 from typing import Any, NamedTuple
 
+from ..support.files import MB
 from .document import Document, dump, json_reader, load
 
 _SPACE = r"[ \t\r\n]*+"
@@ -15,8 +18,6 @@ _BEFORE_VALUE = re.compile(rf'{_SPACE}("(?:[^"\\]|\\.)*+"){_SPACE}:{_SPACE}')
 _AFTER_VALUE = re.compile(rf"{_SPACE}([,\]}}])")
 _EMPTY = re.compile(rf"\{{{_SPACE}\}}|\[{_SPACE}\]")
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
-# What one writer of JSON escapes, and another does not.
-_MAY_BE_ESCAPED = re.compile(r"\\u....|\\.|[<>&/'+=`\x7f-\U0010ffff]")
 
 # Reads the value at an offset, and gives it with its end.
 _Scan = Callable[[str, int], tuple[Any, int]]
@@ -127,8 +128,14 @@ def string_like(text: str, start: int, end: int, new: str) -> str:
     if text.find("\\u", start, end) < 0 and text.find("\\/", start, end) < 0:
         return written
     escapes = {escape.group() for escape in _ESCAPE.finditer(text, start, end)}
-    theirs = {dump(load(f'"{escape}"')).decode()[1:-1]: escape for escape in sorted(escapes)}
-    return _MAY_BE_ESCAPED.sub(lambda ours: theirs.get(ours.group(), ours.group()), written)
+    ours = {escape: dump(load(f'"{escape}"')).decode()[1:-1] for escape in escapes}
+    plain_ascii = "".join(sorted(one for one in ours.values() if len(one) == 1 and one.isascii()))
+    spelt = re.compile(rf"{_ESCAPE.pattern}|[{re.escape(plain_ascii)}\x80-\U0010ffff]")
+    # Each time that such a character comes, it is written as it was that time before.
+    theirs: dict[str, deque[str]] = defaultdict(deque)
+    for found in spelt.finditer(text, start, end):
+        theirs[ours.get(found.group(), found.group())].append(sys.intern(found.group()))
+    return spelt.sub(lambda found: theirs[found.group()].popleft() if theirs[found.group()] else found.group(), written)
 
 
 class Body:
@@ -152,14 +159,15 @@ class Body:
         self._read()
 
     def _read(self) -> None:
-        words: dict[str, str] = {}  # a copy in each message would be a third of a short one's memory
+        words: dict[str, str] = {}
+        is_large = len(self.data) > MB
 
         def make_object(fields: list[tuple[str, Any]]) -> Document:
-            made = {words.setdefault(key, key): value for key, value in fields}
+            if is_large:  # its own copy of each key would be a third of a short message's memory
+                fields = [(words.setdefault(key, key), value) for key, value in fields]
+            made = dict(fields)
             if len(made) < len(fields):
                 self.repeats_a_key = True
-            if isinstance(role := made.get("role"), str):
-                made["role"] = words.setdefault(role, role)
             return made
 
         scan = json_reader(object_pairs_hook=make_object).raw_decode
