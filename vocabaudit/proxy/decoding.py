@@ -95,6 +95,8 @@ class Decoding(Stage):
             holder = None if event.is_whole else reply.holder(document, text.choice)
             if holder is None or not isinstance(text.value, str) or text.path[-1] == "name":
                 self._decode_whole(event, text)
+                if text.kind is TextKind.ARGUMENTS:  # a call that comes whole ends the prose before it too
+                    spoken[text.name] = text
                 continue
             # The first key only says whether the event opens the text or adds to it.
             name = (holder, text.kind, text.name[1:] or text.name)

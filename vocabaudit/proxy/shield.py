@@ -142,7 +142,9 @@ class Shield:
         """A model that was shown the sentinel of a stop string may write that, and must stop there too."""
         fields: Document = {}
         for name, *path in STOP_FIELDS:
-            holder = load(request[name].text) if isinstance(request.get(name), Verbatim) else request.get(name)
+            holder = request.get(name)
+            if isinstance(holder, Verbatim):  # something beside the stop strings was encoded
+                holder = load(holder.data.decode(errors="surrogateescape"))
             given = at(holder, *path)
             stops = given if isinstance(given, list) else [given]
             sentinels = {self.encoder.encode(stop): stop for stop in stops if isinstance(stop, str)}

@@ -80,7 +80,8 @@ def texts_in(document: Document) -> Iterator[ReplyText]:
     >>> [text.name for text in texts_in({"choices": [{"index": 2, "delta": delta}]})]
     [('choices', 2, 'delta', 'audio', 'transcript'), ('choices', 2, 'delta', 'new', 'data')]
     """
-    return _in_object(document, "", (), (), in_reasoning=False)
+    command = count_at(document, "command_index")  # the commands of one shell call may take turns
+    return _in_object(document, "", (), () if command is None else ("commands", command), in_reasoning=False)
 
 
 def _in_object(parent: Document, owner: str, path: KeyPath, name: KeyPath, in_reasoning: bool) -> Iterator[ReplyText]:
@@ -97,7 +98,9 @@ def _in_object(parent: Document, owner: str, path: KeyPath, name: KeyPath, in_re
         if not value or key in structure or key == binary:
             continue
         if isinstance(value, str) or (isinstance(value, dict) and key in _USER_OBJECTS):
-            yield ReplyText(value, (*path, key), (*name, key), _kind(key, type_name, in_reasoning))
+            is_part = (owner, key) == ("content", "text")  # content may start in parts, and go on as a string
+            own_name = name[:-1] if is_part else (*name, key)
+            yield ReplyText(value, (*path, key), own_name, _kind(key, type_name, in_reasoning))
         elif isinstance(value, dict):
             yield from _in_object(value, key, (*path, key), (*name, key), in_reasoning)
         elif isinstance(value, list):
