@@ -1,12 +1,14 @@
 """`vocabaudit run`, which runs an agent behind the proxy."""
 
 import os
+import signal
 import sys
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from types import FrameType
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -17,7 +19,7 @@ from ..config import Config
 from ..report.formats.text.verify import render_after_run
 from ..report.view import View
 from ..report.words import count
-from ..run.child import CannotStartError
+from ..run.child import ENDING_SIGNALS, KILLED_BY_SIGNAL, CannotStartError
 from ..run.log_file import LogFile, log_of_a_run
 from ..support.harmless import Harmless
 from . import console, invocation
@@ -69,7 +71,7 @@ def command(
 
     agent = LAUNCHABLE[agent_name] if agent_name else recognise(words)
     run = RunSettings(words=words, agent=agent, proxy=settings, config=config, pass_key=pass_key, port=port)
-    with log_of_a_run(settings.shield.given_profiles) as log:
+    with _exiting_on_signals(), log_of_a_run(settings.shield.given_profiles) as log:
         try:
             outcome = run_command(run, log, _print_before_start)
         except CannotStartError as error:
@@ -77,7 +79,7 @@ def command(
             console.error(str(error))
             return error.exit_code
         may_fail = fails_on == "damage" and outcome.exit_code == 0
-        with suppress(OSError, KeyboardInterrupt):  # the exit code holds even if the terminal is gone
+        with suppress(OSError, KeyboardInterrupt, SystemExit):  # the exit code holds even if the terminal is gone
             _print_traffic(outcome, log, agent)
             if sys.stderr.isatty():  # the first warning has scrolled away by now
                 _warn_of_deny_rules()
@@ -85,6 +87,23 @@ def command(
             if may_fail:
                 _explain_exit_code(outcome.edits)
     return 1 if may_fail and outcome.edits.proven else outcome.exit_code
+
+
+@contextmanager
+def _exiting_on_signals() -> Iterator[None]:
+    """Before and after the command, SIGTERM and SIGHUP end us, but not until our temporary files are removed."""
+
+    def leave(number: int, _frame: FrameType | None) -> NoReturn:
+        sys.exit(KILLED_BY_SIGNAL + number)
+
+    numbers = [number for number in ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, leave)
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 def _print_before_start(notes: Sequence[str]) -> None:

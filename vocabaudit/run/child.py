@@ -10,10 +10,10 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from types import FrameType
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from ..core.errors import VocabauditError
 
@@ -29,11 +29,11 @@ _POLL_SECONDS = 0.05
 # The terminal sends the command those from the keyboard and the stops. We pass on the ending ones.
 if sys.platform == "win32":
     _FROM_KEYBOARD = (signal.SIGINT, signal.SIGBREAK)
-    _ENDING_SIGNALS = (signal.SIGTERM,)
+    ENDING_SIGNALS = (signal.SIGTERM,)
     _STOPS = ()
 else:
     _FROM_KEYBOARD = (signal.SIGINT, signal.SIGQUIT)
-    _ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
+    ENDING_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
     _STOPS = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
 
 
@@ -56,7 +56,7 @@ class Child:
     def __enter__(self) -> Self:
         # A new program inherits an ignored signal, but not a handler. So we ignore none, and leave alone those that
         # our own parent had us ignore, as nohup does.
-        for number in (*_FROM_KEYBOARD, *_ENDING_SIGNALS, *_STOPS):
+        for number in (*_FROM_KEYBOARD, *ENDING_SIGNALS, *_STOPS):
             if signal.getsignal(number) != signal.SIG_IGN:
                 self._old_handlers[number] = signal.signal(number, self._on_signal)
         return self
@@ -101,7 +101,7 @@ class Child:
             return  # we stop only if the command does
         if self._process is None:
             self._early_signals.append(number)
-        elif number in _ENDING_SIGNALS:
+        elif number in ENDING_SIGNALS:
             self._send(number)
         elif not _is_in_foreground():
             timer = threading.Timer(_INTERRUPT_DELAY_SECONDS, self._send, [number])
@@ -124,23 +124,6 @@ class Child:
         signal.raise_signal(number)
         signal.signal(number, handler)
         self._send(signal.SIGCONT)
-
-
-@contextmanager
-def exiting_on_signals() -> Iterator[None]:
-    """Before and after the command, SIGTERM and SIGHUP end us, but not until our temporary files are removed."""
-
-    def leave(number: int, _frame: FrameType | None) -> NoReturn:
-        sys.exit(KILLED_BY_SIGNAL + number)
-
-    numbers = [number for number in _ENDING_SIGNALS if signal.getsignal(number) == signal.SIG_DFL]
-    for number in numbers:
-        signal.signal(number, leave)
-    try:
-        yield
-    finally:
-        for number in numbers:
-            signal.signal(number, signal.SIG_DFL)
 
 
 def _is_in_foreground() -> bool:

@@ -22,7 +22,7 @@ from ..servers.address import Address, parse_address
 from ..servers.connection import key_from_environment
 from ..verify import Verification, verify_since
 from ..verify.snapshot import Snapshot, take_snapshot
-from .child import Child, exiting_on_signals
+from .child import Child
 from .environment import behind_proxy, without_secrets
 from .log_file import LogFile
 from .models import Offer, ask_upstream
@@ -71,7 +71,7 @@ def run_command(settings: RunSettings, log: LogFile, before_start: Callable[[Seq
         key = LentKey(real=key_from_environment() or DUMMY_KEY, run_key=f"vocabaudit-run-{secrets.token_hex(16)}")
     proxy = Proxy(replace(settings.proxy, key=key), log)
 
-    with exiting_on_signals(), ExitStack() as stack:
+    with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="vocabaudit-", ignore_cleanup_errors=True))
         listener = server.listen("127.0.0.1", settings.port, address)
         stack.callback(listener.socket.close)
