@@ -3,13 +3,14 @@
 import io
 import json
 import re
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 from builders import TOKENS, profile_of, write_gguf
-from proxying import STREAMS, shielded_pipeline
+from in_process import rigged
+from proxying import STREAMS
 
 from vocabaudit import Codec, VocabauditError
 from vocabaudit.agents.deny.plan import carry_out, plan
@@ -20,9 +21,6 @@ from vocabaudit.core.profile_json import parse_profile, profile_document
 from vocabaudit.models.audit import audit
 from vocabaudit.models.sources import gguf
 from vocabaudit.models.sources.gguf_header import read_header
-from vocabaudit.proxy.pipeline import EventStream
-from vocabaudit.proxy.stages.repair.warn_only import suspicions
-from vocabaudit.proxy.shield import Shield
 from vocabaudit.report import registry
 from vocabaudit.report.view import View
 from vocabaudit.scan import run_scan
@@ -84,23 +82,25 @@ def profile(data):
     use(parse_profile(parse_object(decode(data, "replace"), Path("p")), "p"))
 
 
+_SERVERS = ExitStack()  # these serve until the process ends
+
+
 @cache
-def _shield():
-    return Shield([PROFILE])
+def _rig():
+    return _SERVERS.enter_context(rigged(spelling="word"))
 
 
 def stream(data):
-    def decoded(path, size):
-        pipeline = shielded_pipeline(path, _shield(), {"max_tokens": 1})
-        events = EventStream(pipeline)
-        chunks = [data[at : at + size] for at in range(0, len(data), size)]
-        with suppress(VocabauditError):
-            return [*(out for chunk in chunks for out in events.feed(chunk)), *events.end()], [
-                *suspicions(pipeline.exchange.dialect, pipeline.exchange.request, pipeline.reader.outcomes())
-            ]
+    """No reply breaks the proxy, and where the network cuts one makes no difference."""
+    request = {"messages": [{"role": "user", "content": "</think>"}], "stream": True, "max_tokens": 1, "store": False}
+
+    def passed(path, size):
+        answer = _rig().post(path, request, (200, [data[at : at + size] for at in range(0, len(data), size)]))
+        assert (answer.status, answer.is_broken_off) == (200, False), answer.log
+        return answer.content, answer.repairs, answer.warnings
 
     for path in STREAMS:
-        assert decoded(path, 7) == decoded(path, len(data) + 1)
+        assert passed(path, 7) == passed(path, len(data) + 1)
 
 
 def baseline(data):

@@ -1,233 +1,258 @@
-"""A reply says truly how it ended. The upstream is scripted, and the proxy and the clients are real."""
+"""A reply says truly how it ended, and is changed only on proof."""
 
 import json
-from types import SimpleNamespace
 
 import anthropic
-import httpx2
 import openai
 import pytest
-from builders import PATIENCE, serving
-from proxying import shielding, sse
+from dialects import (
+    CHAT,
+    MESSAGES,
+    OLLAMA,
+    PATHS,
+    RESPONSES,
+    Said,
+    asking,
+    each_dialect,
+    heard,
+    streamed_or_not,
+    streaming,
+)
+from in_process import rigged, vllm_server
 
-CHAT, RESPONSES, MESSAGES, OLLAMA = "/v1/chat/completions", "/v1/responses", "/v1/messages", "/api/chat"
+from vocabaudit.wire.reply import Ending
+
 HALF = '{"path": "a'
-HI = [{"role": "user", "content": "Hi"}]
-LIMITED = {
-    CHAT: {"messages": HI, "max_tokens": 20},
-    RESPONSES: {"input": HI, "max_output_tokens": 20},
-    MESSAGES: {"messages": HI, "max_tokens": 20},
-    OLLAMA: {"messages": HI, "options": {"num_predict": 20}},
-}
+TOOLS = [{"type": "function", "function": {"name": "f"}}]
+# Where arguments come as text. The others send an object, which cannot be broken.
+with_arguments_as_text = pytest.mark.parametrize(
+    ("path", "stream"), [(CHAT, False), (CHAT, True), (RESPONSES, False), (RESPONSES, True), (MESSAGES, True)]
+)
 
 
-def chat(used, text="Hi", arguments=None, reason="stop"):
-    message = {"role": "assistant", "content": text}
-    if arguments is not None:
-        message["tool_calls"] = [{"index": 0, "id": "c", "function": {"name": "f", "arguments": arguments}}]
-    usage = {"completion_tokens": used}
-    whole = {"choices": [{"index": 0, "message": message, "finish_reason": reason}], "usage": usage}
-    return whole, [
-        {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-        {"choices": [{"index": 0, "delta": {}, "finish_reason": reason}]},
-        {"choices": [], "usage": usage},
-    ]
+def ask(rig, path, said, stream=False, limit=20, **fields):
+    return rig.post(path, asking(path, "Hi", stream, limit, **fields), said.reply(path, stream))
 
 
-def responses(used, text="Hi", arguments=None, reason="completed", item_status="completed", **fields):
-    item = {"id": "i", "type": "message", "content": [{"type": "output_text", "text": text}], "status": item_status}
-    if arguments is not None:
-        item = {"id": "i", "type": "function_call", "name": "f", "arguments": arguments, "status": item_status}
-    whole = {"status": reason, "output": [item], "usage": {"output_tokens": used}} | fields
-    last = [{"type": "response.completed", "response": whole}] if reason else [{"type": "x", "response": whole}]
-    return whole, [{"type": "response.output_item.done", "output_index": 0, "item": item}, *last]
-
-
-def messages(used, text="Hi", arguments=None, reason="end_turn"):
-    block, usage = {"type": "text", "text": text}, {"output_tokens": used}
-    whole = {"type": "message", "content": [block], "stop_reason": reason, "usage": usage}
-    return whole, [
-        {"type": "message_start", "message": whole | {"content": [], "stop_reason": None}},
-        {"type": "content_block_start", "index": 0, "content_block": block},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
-        {"type": "message_stop"},
-    ]
-
-
-def ollama(used, text="Hi", arguments=None, reason="stop"):
-    whole = {"message": {"content": text}, "done": True, "done_reason": reason, "eval_count": used}
-    return whole, [whole]
-
-
-REPLIES = {CHAT: chat, RESPONSES: responses, MESSAGES: messages, OLLAMA: ollama}
-CUT = {CHAT: '"length"', RESPONSES: '"max_output_tokens"', MESSAGES: '"max_tokens"', OLLAMA: '"length"'}
-streamed_or_not = pytest.mark.parametrize("stream", [False, True])
-
-
-@pytest.fixture(scope="module")
-def rig():
-    """The upstream is Ollama to a client with the key `ollama`, and an unknown server to any other."""
-    rig = SimpleNamespace()
-
-    def answer(request):
-        if request.path not in REPLIES:
-            known = {"/v1/models": {"data": [{"id": "m"}]}, "/api/version": {"version": "1"}}
-            is_ollama = request.headers.get("Authorization") == "Bearer ollama"
-            return (200, known[request.path]) if is_ollama and request.path in known else (404, {})
-        rig.seen = json.loads(request.body)
-        if rig.seen.get("user") == "strict" and "stream_options" in rig.seen:
-            return 422, {}
-        whole, events = rig.reply
-        if not rig.seen.get("stream"):
-            rig.sent = json.dumps(whole).encode()
-            return 200, whole
-        if request.path == OLLAMA:
-            rig.sent = b"".join(json.dumps(event).encode() + b"\n" for event in events)
-            return 200, rig.sent, {"Content-Type": "application/x-ndjson"}
-        if request.path == CHAT:
-            rig.sent = b"".join(sse(event for event in events if event["choices"])) + b"data: [DONE]\n\n"
-            asked = [event for event in events if event["choices"] or "stream_options" in rig.seen]
-            return 200, b"".join(sse(asked)) + b"data: [DONE]\n\n", {"Content-Type": "text/event-stream"}
-        rig.sent = b"".join(sse(events, named=True))
-        return 200, rig.sent, {"Content-Type": "text/event-stream"}
-
-    def ask(path, reply, stream=False, key="other", **fields):
-        rig.reply = reply
-        body = {"model": "m", "stream": stream} | LIMITED[path] | fields
-        return rig.client.post(path, json=body, headers={"Authorization": f"Bearer {key}"})
-
-    rig.ask = ask
-    with (
-        serving(answer) as rig.upstream,
-        shielding(rig.upstream, "-m", "qwen3") as rig.proxy,
-        httpx2.Client(base_url=rig.proxy.url, trust_env=False, timeout=PATIENCE) as rig.client,
-    ):
-        yield rig
-
-
-def events_of(reply):
-    return [json.loads(line[6:]) for line in reply.text.splitlines() if line.startswith("data: {")]
-
-
+@each_dialect
 @streamed_or_not
-@pytest.mark.parametrize("path", REPLIES)
-def test_a_used_up_limit_is_said(rig, path, stream):
-    assert CUT[path] in rig.ask(path, REPLIES[path](20), stream).text
+@pytest.mark.parametrize("used", [20, 22])
+def test_a_used_up_limit_is_said(rig, path, stream, used):
+    answer = ask(rig, path, Said(used=used), stream)
+    assert (heard(path, answer).ending, heard(path, answer).text) == (Ending.CUT, "Hi")
+    assert (answer.repairs, answer.warnings) == ({"cut-reply": 1}, {})
+    assert "used up its limit of 20 tokens, and now says that it was cut" in answer.log
 
 
-@streamed_or_not
-@pytest.mark.parametrize("path", REPLIES)
-@pytest.mark.parametrize("used", [0, 19, 90])
-def test_a_sound_reply_passes_byte_for_byte(rig, path, stream, used):
-    assert rig.ask(path, REPLIES[path](used), stream).content == rig.sent
-
-
-@streamed_or_not
-@pytest.mark.parametrize("path", REPLIES)
-def test_stop_is_believed_where_the_route_reports_length(rig, path, stream):
-    assert (CUT[path] in rig.ask(path, REPLIES[path](20), stream, key="ollama").text) == (path == RESPONSES)
-
-
-@streamed_or_not
-def test_a_cut_call_is_never_believed(rig, stream):
-    assert CUT[CHAT] in rig.ask(CHAT, chat(20, arguments=HALF, reason="tool_calls"), stream, key="ollama").text
-
-
+@each_dialect
 @streamed_or_not
 @pytest.mark.parametrize(
-    ("path", "reply", "words"),
+    "said",
     [
-        *[(path, REPLIES[path](5, arguments=HALF), "unfinished JSON") for path in (CHAT, RESPONSES)],
-        *[(path, make(0, text=""), "used no tokens") for path, make in REPLIES.items()],
-        *[(path, REPLIES[path](5, reason=None), "no reason") for path in (CHAT, MESSAGES, OLLAMA)],
+        Said(used=0),
+        Said(used=19),
+        Said(used=90),
+        Said('{"a":1}', used=20),
+        Said("[1, 2]\n", thought="Hm", used=20),
+        Said("I will.", arguments='{"a": 1}', used=20),
     ],
+    ids=["no count", "under", "far over", "whole object", "whole list", "whole call"],
 )
-def test_other_faults_are_errors(rig, path, reply, words, stream):
-    answer = rig.ask(path, reply, stream)
-    assert answer.status_code == (200 if stream else 502)
-    assert words in answer.text and CUT[path] not in answer.text
+def test_a_sound_reply_passes_byte_for_byte(rig, path, stream, said):
+    answer = ask(rig, path, said, stream, store=False)
+    assert (answer.is_untouched, answer.repairs, answer.warnings) == (True, {}, {})
+
+
+@pytest.mark.parametrize("text", ["12", '{"a": 1', '{"a": 1} and'])
+def test_what_only_starts_as_json_is_not_whole(rig, text):
+    assert heard(CHAT, ask(rig, CHAT, Said(text, used=20))).ending is Ending.CUT
+
+
+@each_dialect
+@streamed_or_not
+def test_stop_is_believed_where_the_route_reports_length(ollama, path, stream):
+    assert (heard(path, ask(ollama, path, Said(used=20), stream)).ending is Ending.CUT) == (path == RESPONSES)
+
+
+@with_arguments_as_text
+@pytest.mark.parametrize(("used", "limit"), [(20, 20), (5, 20), (5, None)])
+def test_a_call_that_stops_inside_its_arguments_is_cut_whatever_the_limit(ollama, path, stream, used, limit):
+    answer = ask(ollama, path, Said("", arguments=HALF, used=used), stream, limit)
+    assert (heard(path, answer).ending, heard(path, answer).calls[0].arguments) == (Ending.CUT, HALF)
+    assert (answer.repairs, answer.warnings) == ({"cut-reply": 1}, {})
+
+
+@with_arguments_as_text
+@pytest.mark.parametrize("arguments", ['{"text": "a 5" nail"}', '{"a": 1,}', "path=a", '{"a": 1}{"a": 2}'])
+def test_a_finished_call_that_is_no_json_passes_with_a_warning(rig, path, stream, arguments):
+    answer = ask(rig, path, Said("", arguments=arguments), stream, store=False)
+    assert (answer.is_untouched, answer.warnings) == (True, {"invalid-arguments": 1})
+
+
+@streamed_or_not
+@pytest.mark.parametrize(("limit", "details"), [(20, {"reason": "max_output_tokens"}), (None, None)])
+def test_a_response_with_no_output_and_no_tokens_is_incomplete(rig, stream, limit, details):
+    answer = ask(rig, RESPONSES, Said("", used=0), stream, limit)
+    response = answer.events[-1]["response"] if stream else answer.json
+    assert (response["status"], response.get("incomplete_details")) == ("incomplete", details)
+
+
+@streamed_or_not
+@pytest.mark.parametrize("path", [CHAT, MESSAGES, OLLAMA])
+def test_a_call_that_ends_with_no_reason_passes_as_tgi_sends_it(rig, path, stream):
+    answer = ask(rig, path, Said("", arguments='{"a": 1}', reason=None), stream)
+    assert (answer.is_untouched, answer.warnings) == (True, {"no-reason": 1})
+
+
+@pytest.mark.parametrize("path", [CHAT, MESSAGES, OLLAMA])
+def test_a_stream_with_no_reason_is_given_one_by_a_used_up_limit(rig, path):
+    assert heard(path, ask(rig, path, Said(used=20, reason=None), stream=True)).ending is Ending.CUT
+
+
+def response(used=5, item_status="completed", item=None, **fields):
+    item = item or {"type": "message", "content": [{"type": "output_text", "text": "Hi"}]}
+    item = item | {"id": "i", "status": item_status}
+    whole = {"status": "completed", "output": [item], "usage": {"output_tokens": used}} | fields
+    done = {"type": "response.output_item.done", "output_index": 0, "item": item}
+    return whole, [done, {"type": "response.completed", "response": whole}]
+
+
+def two_choices(used):
+    choices = [{"index": n, "message": {"content": "Hi"}, "finish_reason": "stop"} for n in (0, 1)]
+    return {"choices": choices, "usage": {"completion_tokens": used}}
 
 
 @pytest.mark.parametrize(
-    ("path", "reply", "fields"),
+    ("path", "whole", "fields"),
     [
-        (CHAT, chat(5, arguments=""), {}),
-        (CHAT, chat(5, arguments='{"a": 1,}'), {}),
-        (CHAT, chat(20, text="", reason="content_filter"), {}),
-        (
-            CHAT,
-            ({"choices": [{"index": n, "finish_reason": "stop"} for n in (0, 1)], "usage": chat(20)[0]["usage"]}, []),
-            {},
-        ),
-        (RESPONSES, responses(0, reason="queued", output=[]), {}),
-        (RESPONSES, responses(0, reason="in_progress", output=[]), {"background": True}),
-        (RESPONSES, responses(5, output=[{"type": "custom_tool_call", "input": HALF}]), {}),
-        (RESPONSES, responses(20, reason="incomplete", incomplete_details={"reason": "content_filter"}), {}),
-        (OLLAMA, ollama(0, text="", reason="load"), {"messages": []}),
+        (CHAT, Said(arguments="").forms(CHAT)[0], {}),
+        (CHAT, Said("", used=20, reason="content_filter").forms(CHAT)[0], {}),
+        (CHAT, two_choices(20), {"n": 2}),
+        (RESPONSES, response(0, status="queued", output=[])[0], {}),
+        (RESPONSES, response(0, status="in_progress", output=[])[0], {"background": True}),
+        (RESPONSES, response(output=[{"type": "custom_tool_call", "input": HALF}])[0], {}),
+        (RESPONSES, response(20, status="incomplete", incomplete_details={"reason": "content_filter"})[0], {}),
+        (RESPONSES, response(0, output=[])[0], {"max_output_tokens": 0}),
+        (OLLAMA, Said("", used=0, reason="load").forms(OLLAMA)[0], {"messages": []}),
+        (MESSAGES + "/count_tokens", {"input_tokens": 20}, {}),
     ],
 )
-def test_harmless_replies_pass(rig, path, reply, fields):
-    assert rig.ask(path, reply, **fields).content == rig.sent
+def test_harmless_replies_pass_with_no_warning(rig, path, whole, fields):
+    answer = rig.post(path, asking(path, limit=20) | fields, (200, whole))
+    assert (answer.is_untouched, answer.warnings) == (True, {})
+
+
+def test_several_choices_are_cut_only_if_all_used_up_the_limit(rig):
+    answer = rig.post(CHAT, asking(CHAT, limit=20, n=2), (200, two_choices(40)))
+    assert [choice["finish_reason"] for choice in answer.json["choices"]] == ["length", "length"]
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("forms", "repairs"),
     [
-        responses(20, arguments=HALF),
-        responses(20, output=None),
-        responses(5, item_status="incomplete"),
-        responses(20, reason="incomplete", incomplete_details={"reason": "max_output_tokens"}),
+        (response(20, item={"type": "function_call", "name": "f", "arguments": HALF}), {"cut-reply"}),
+        (response(20, output=None), {"cut-reply", "null-output"}),
+        (response(5, item_status="incomplete"), {"contradiction"}),
+        (response(20, status="incomplete", incomplete_details={"reason": "max_output_tokens"}), {"contradiction"}),
     ],
 )
-def test_a_response_its_item_and_its_last_event_agree(rig, reply):
-    done, last = events_of(rig.ask(RESPONSES, reply, stream=True))
-    assert last["type"] == "response.incomplete"
+def test_a_response_its_item_and_its_last_event_agree(rig, forms, repairs):
+    answer = rig.post(RESPONSES, asking(RESPONSES, stream=True, limit=20), streaming(RESPONSES, forms[1]))
+    done, last = answer.events
+    assert (last["type"], set(answer.repairs)) == ("response.incomplete", repairs)
+    assert "event: response.incomplete\n" in answer.text
     assert [done["item"]] == last["response"]["output"]
     assert done["item"]["status"] == last["response"]["status"] == "incomplete"
 
 
 @pytest.mark.parametrize(("used", "details"), [(20, {"reason": "max_output_tokens"}), (5, None)])
 def test_a_missing_reason_is_given_only_on_evidence(rig, used, details):
-    assert rig.ask(RESPONSES, responses(used, reason="incomplete")).json().get("incomplete_details") == details
+    assert ask(rig, RESPONSES, Said(used=used, reason="incomplete")).json.get("incomplete_details") == details
 
 
-def test_a_delta_does_not_wait_with_its_finish_reason(rig):
-    _, (first, _, usage) = chat(20)
-    first["choices"][0]["finish_reason"] = "stop"
-    choices = [event["choices"][0] for event in events_of(rig.ask(CHAT, (None, [first, usage]), stream=True))]
-    assert [(c["delta"].get("content"), c["finish_reason"]) for c in choices] == [("Hi", None), (None, "length")]
+def test_a_last_delta_waits_whole_with_its_finish_reason(rig):
+    *_, last, _, usage = Said(used=20).forms(CHAT)[1]
+    last["choices"][0]["finish_reason"] = "stop"
+    answer = rig.post(CHAT, asking(CHAT, stream=True, limit=20), streaming(CHAT, [last, usage]))
+    assert answer.content == answer.sent.replace(b'"stop"', b'"length"')
 
 
-def test_a_server_that_refuses_to_count_is_asked_again(rig):
-    assert rig.ask(CHAT, chat(5), stream=True, user="strict").content == rig.sent
+@each_dialect
+def test_without_a_limit_no_event_waits(rig, path):
+    reply = _, chunks, _ = Said("Hello there", "Hm, so", '{"a": 1}').reply(path, stream=True)
+    answer = rig.post(path, asking(path, stream=True, store=False), reply)
+    assert answer.so_far == [b"".join(chunks[: n + 1]) for n in range(len(chunks))]
 
 
-@pytest.mark.parametrize(("key", "sent"), [("ollama", 7), ("other", None)])
-def test_an_ignored_limit_is_sent_in_the_older_field(rig, key, sent):
-    rig.ask(CHAT, chat(5), key=key, max_tokens=None, max_completion_tokens=7)
-    assert rig.seen["max_tokens"] == sent
+@each_dialect
+def test_with_a_limit_no_delta_waits(ollama, path):
+    reply = _, chunks, _ = Said("ABCDEFGHI", "Hm").reply(path, stream=True)
+    answer = ollama.post(path, asking(path, stream=True, limit=20, tools=TOOLS), reply)
+    for piece in (b'"ABC"', b'"DEF"', b'"GHI"'):
+        assert piece in answer.so_far[next(n for n, chunk in enumerate(chunks) if piece in chunk)]
 
 
-def test_the_official_clients_take_repairs_and_errors(rig):
-    client = openai.OpenAI(base_url=f"{rig.proxy.url}/v1", api_key="k")
-    rig.reply = responses(20)
-    assert client.responses.create(model="m", **LIMITED[RESPONSES]).incomplete_details.reason == "max_output_tokens"
-    rig.reply = chat(5, arguments=HALF)
-    with pytest.raises(openai.APIError, match="unfinished JSON"):
-        list(client.chat.completions.create(model="m", stream=True, **LIMITED[CHAT]))
-    rig.reply = messages(20)
-    with anthropic.Anthropic(base_url=rig.proxy.url, api_key="k").messages.stream(model="m", **LIMITED[MESSAGES]) as s:
-        assert s.get_final_message().stop_reason == "max_tokens"
+# Asking for usage
+
+
+def counting_on_request(said):
+    def reply(request):
+        events = said.forms(CHAT)[1]
+        is_asked = json.loads(request.body).get("stream_options", {}).get("include_usage")
+        return streaming(CHAT, [{"usage": None} | event for event in events] if is_asked else events[:-1])
+
+    return reply
+
+
+@pytest.mark.parametrize("fields", [{}, {"max_tokens": 20, "tools": TOOLS}])
+def test_an_unknown_server_is_never_asked_for_usage_and_what_it_sends_unasked_stays(rig, fields):
+    request = asking(CHAT, stream=True, **fields)
+    answer = rig.post(CHAT, request, Said().reply(CHAT, stream=True))
+    assert (answer.seen, answer.is_untouched, "usage" in answer.events[-1]) == (request, True, True)
+
+
+def test_a_usage_that_only_we_asked_for_is_removed(ollama):
+    answer = ollama.post(CHAT, asking(CHAT, stream=True), counting_on_request(Said()))
+    assert answer.seen["stream_options"] == {"include_usage": True}
+    assert answer.events == Said().forms(CHAT)[1][:-1]
+
+
+def test_a_usage_that_the_client_asked_for_stays(ollama):
+    request = asking(CHAT, stream=True, stream_options={"include_usage": True})
+    answer = ollama.post(CHAT, request, counting_on_request(Said()))
+    assert (answer.seen, answer.is_untouched) == (request, True)
 
 
 @pytest.mark.parametrize(
-    ("options", "counted", "words"), [((), "repairs", "now says"), (("--no-repair",), "warnings", "probably cut")]
+    ("fields", "is_asked"),
+    [({"max_tokens": 20}, False), ({"tools": TOOLS}, False), ({"max_tokens": 20, "tools": TOOLS}, True)],
 )
-def test_it_is_logged_and_counted(rig, options, counted, words):
-    rig.reply = responses(20)
-    with shielding(rig.upstream, "-m", "qwen3", *options) as proxy:
-        reply = httpx2.post(proxy.url + RESPONSES, json=LIMITED[RESPONSES], trust_env=False)
-        assert (reply.content == rig.sent) == bool(options)
-        assert httpx2.get(f"{proxy.url}/vocabaudit/status", trust_env=False).json()[counted] == {"cut-reply": 1}
-        assert words in proxy.log
+def test_vllm_is_asked_for_usage_only_where_a_call_could_be_cut(fields, is_asked):
+    with rigged(vllm_server) as rig:
+        answer = rig.post(CHAT, asking(CHAT, stream=True, **fields), counting_on_request(Said(arguments="", used=20)))
+    assert ("stream_options" in answer.seen, heard(CHAT, answer).ending is Ending.CUT) == (is_asked, is_asked)
+
+
+def test_an_ignored_limit_is_sent_in_the_older_field(rig, ollama):
+    known, unknown = (ask(one, CHAT, Said(), limit=None, max_completion_tokens=7) for one in (ollama, rig))
+    assert (known.seen["max_tokens"], known.repairs) == (7, {"ignored-limit": 1})
+    assert "max_tokens" not in unknown.seen
+
+
+def test_the_official_clients_take_the_repairs(rig):
+    client = rig.client(openai.OpenAI, Said(used=20).reply(RESPONSES))
+    assert client.responses.create(**asking(RESPONSES, limit=20)).incomplete_details.reason == "max_output_tokens"
+    client = rig.client(openai.OpenAI, Said(arguments=HALF).reply(CHAT, stream=True))
+    chunks = client.chat.completions.create(**asking(CHAT, stream=True))
+    assert [choice.finish_reason for chunk in chunks for choice in chunk.choices][-1] == "length"
+    client = rig.client(anthropic.Anthropic, Said(used=20).reply(MESSAGES, stream=True))
+    with client.messages.stream(model="m", messages=[], max_tokens=20) as stream:
+        assert stream.get_final_message().stop_reason == "max_tokens"
+
+
+def test_no_repair_changes_nothing_and_says_nothing():
+    with rigged(repair=False) as rig:
+        for path in PATHS:
+            for said in (Said(used=20), Said("", used=0), Said("<|im_end|>", arguments=HALF)):
+                answer = ask(rig, path, said, stream=True, previous_response_id="resp_0")
+                assert (answer.is_untouched, answer.repairs, answer.warnings, answer.log) == (True, {}, {}, "")

@@ -2,34 +2,22 @@
 
 import threading
 
-import anyio
 import pytest
+from dialects import RESPONSES, Said, asking
 
 from vocabaudit.proxy import heavy_work
-from vocabaudit.proxy.pipeline import Pipeline
-from vocabaudit.proxy.stages.interface import Exchange, Passage, Stage
-from vocabaudit.wire import dialect_of
-
-SMALL = {"input": "Hi"}
-LARGE = {"input": "x" * (heavy_work.LARGE + 1)}
+from vocabaudit.proxy.shield import Shield
 
 
-class Replacing(Stage):
-    def __init__(self, request):
-        self.request = request
+@pytest.mark.parametrize(("size", "leaves_the_loop"), [(10, False), (heavy_work.LARGE, True)])
+def test_a_request_is_measured_with_its_history(ollama, monkeypatch, size, leaves_the_loop):
+    threads, encode = [], Shield.encode
 
-    async def enter(self, exchange):
-        return Passage(self.request, handler=None, has_grown=self.request != exchange.request)
+    def noting(shield, body):
+        threads.append(threading.current_thread())
+        return encode(shield, body)
 
-    def upstream_lost(self):
-        pass
-
-
-@pytest.mark.parametrize(("outgoing", "leaves_the_loop"), [(SMALL, False), ({"input": "Hello"}, False), (LARGE, True)])
-def test_a_request_that_a_stage_has_added_to_is_measured_again(outgoing, leaves_the_loop):
-    async def thread_of_the_work():
-        exchange = Exchange(dialect_of("/v1/responses"), SMALL, {}, is_small=True)
-        pipeline = await Pipeline.start([Replacing(outgoing)], exchange)
-        return await heavy_work.run(threading.get_ident, pipeline.exchange.request, pipeline.exchange.is_small)
-
-    assert (anyio.run(thread_of_the_work) != threading.get_ident()) == leaves_the_loop
+    monkeypatch.setattr(Shield, "encode", noting)
+    first = ollama.post(RESPONSES, asking(RESPONSES, "x" * size), Said().reply(RESPONSES))
+    ollama.post(RESPONSES, asking(RESPONSES, previous_response_id=first.json["id"]), Said().reply(RESPONSES))
+    assert [thread is not threading.current_thread() for thread in threads] == [leaves_the_loop] * 2

@@ -1,10 +1,7 @@
 """llama.cpp's Responses events do not say which item and part they belong to."""
 
 import openai
-from builders import serving
-from proxying import shielding, sse
-
-from vocabaudit.wire.endings.indexes import Indexer
+from dialects import RESPONSES, asking, streaming
 
 THOUGHT = {"id": "r", "type": "reasoning", "summary": [], "content": []}
 PART = {"type": "output_text", "text": "Hi", "annotations": []}
@@ -24,21 +21,14 @@ EVENTS = [
 ]
 
 
-def test_openais_streaming_helper_takes_the_stream():
-    def answer(request):
-        if request.path != "/v1/responses":
-            return 404, {}
-        return 200, b"".join(sse(EVENTS, named=True)), {"Content-Type": "text/event-stream"}
-
-    with serving(answer) as upstream, shielding(upstream, "-m", "qwen3") as proxy:
-        client = openai.OpenAI(base_url=f"{proxy.url}/v1", api_key="none", max_retries=0)
-        with client.responses.stream(model="m", input="Hi") as stream:
-            _, *of_items, _ = stream
-            assert stream.get_final_response().output_text == "Hi"
-        assert [event.output_index for event in of_items] == [0, 0, 1, 1, 1, 0, 1, 1]
-        assert proxy.log.count("missing-index") == 1
+def test_openais_streaming_helper_takes_the_stream(rig):
+    with rig.client(openai.OpenAI, streaming(RESPONSES, EVENTS)).responses.stream(model="m", input="Hi") as stream:
+        _, *of_items, _ = stream
+        assert stream.get_final_response().output_text == "Hi"
+    assert [event.output_index for event in of_items] == [0, 0, 1, 1, 1, 0, 1, 1]
+    assert rig.last.repairs == {"missing-index": 1}
 
 
-def test_a_stream_with_indexes_is_left_alone():
-    indexer = Indexer()
-    assert not any(indexer.fill(event | {"output_index": 7}) for event in EVENTS)
+def test_a_stream_with_indexes_is_left_alone(rig):
+    reply = streaming(RESPONSES, [event | {"output_index": 7} for event in EVENTS])
+    assert rig.post(RESPONSES, asking(RESPONSES, stream=True, store=False), reply).is_untouched

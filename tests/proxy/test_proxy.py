@@ -1,7 +1,12 @@
-import asyncio
+"""The proxy as a process of its own: sockets, hang-ups, signals, open files and its command line."""
+
 import gzip
 import json
+import os
+import resource
+import signal
 import socket
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -9,11 +14,11 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 from builders import PATIENCE, cli, refusal, serving, write
-from fakes import Sglang, Vllm
+from fakes import Sglang
 from proxying import STREAMS, chat_stream, read_stream, shielding
 
-from vocabaudit.proxy.admission import MAX_BODY
-from vocabaudit.proxy.stages.shield import chooser, lookup
+from vocabaudit.proxy.http import MAX_BODY
+from vocabaudit.proxy.status import STATUS_ROUTE
 
 CHAT, S = "/v1/chat/completions", "VSHIELD_CLOSE_THINK_TAG"
 SSE = {"Content-Type": "text/event-stream"}
@@ -65,7 +70,7 @@ def test_a_request_is_encoded_and_its_reply_decoded(rig):
 def test_with_nothing_to_encode_a_request_goes_on_byte_for_byte(rig, path, body):
     reply = rig.client.post(path, content=body)
     assert rig.requests[0].body == body.encode()
-    assert (S in reply.text) == (path != CHAT)
+    assert S in reply.text
 
 
 @pytest.mark.parametrize("path", [CHAT + "/", "/v1//chat/%63ompletions"])
@@ -116,7 +121,8 @@ def test_limits_are_checked_before_a_body_is_read(rig, head, status):
         ((429, {"error": "slow down"}, {"Retry-After": "7"}), 429),
         ((500, b"<html>"), 500),
         ((307, b"", {"Location": "/elsewhere"}), 502),
-        ((200, b'{"choices": ['), 502),
+        ((200, b'{"choices": ['), 200),
+        ((200, b'{"choices": [', {"Content-Length": "99"}), 502),
         ((200, gzip.compress(b'{"choices": []}'), {"Content-Encoding": "gzip"}), 200),
     ],
 )
@@ -129,12 +135,13 @@ def test_the_upstreams_status_is_kept_unless_it_hides_a_fault(rig, answer, statu
 @pytest.mark.parametrize("path", STREAMS)
 def test_a_broken_stream_ends_in_an_error_and_a_cut_connection(rig, path):
     kind = {"Content-Type": "application/x-ndjson"} if path == "/api/chat" else SSE
-    rig.answer = lambda request: (200, iter(STREAMS[path]([], ["a ", "VSHIELD_CLO"], [])[:2]), kind)
+    chunks = [b"%x\r\n%b\r\n" % (len(chunk), chunk) for chunk in STREAMS[path]([], ["b", "c"], [])[:2]]
+    rig.answer = lambda request: (200, iter(chunks), kind | {"Transfer-Encoding": "chunked"})
     received = []
     with pytest.raises(httpx2.RemoteProtocolError), rig.client.stream("POST", path, json=ask("a")) as reply:
         received.extend(reply.iter_lines())
     assert "broke off" in [line for line in received if line][-1]
-    assert "VSHIELD" not in "".join(received)
+    assert '"b"' in "".join(received)
 
 
 @pytest.mark.parametrize("started", [False, True])
@@ -174,63 +181,91 @@ def test_concurrent_streams_do_not_mix(rig):
         assert list(pool.map(lambda t: read_stream(rig.client.post(CHAT, json=ask(t)).content)[1], texts)) == texts
 
 
-def test_without_a_model_the_upstream_is_audited_with_the_clients_key():
-    fake, bodies = Vllm(), []
-
-    def answer(request):
-        if request.headers.get("Authorization") != "Bearer right":
-            return 401, {"error": "no"}
-        return (bodies.append(request.body.decode()) or (200, {})) if request.path == CHAT else fake(request)
-
-    with serving(answer) as url, shielding(url, "--spelling", "word") as proxy:
-
-        def post(model, key):
-            headers = {"Authorization": f"Bearer {key}"}
-            return httpx2.post(proxy.url + CHAT, json=ask("</think>", model), headers=headers, trust_env=False)
-
-        assert [post(*how).status_code for how in [("m", "wrong"), ("m", "right"), ("other", "right")]] == [
-            401,
-            200,
-            200,
-        ]
-        assert [S in body for body in bodies] == [True, True]
+def test_a_compressed_reply_is_decoded(rig):
+    packed = gzip.compress(json.dumps({"choices": [{"message": {"content": S}}]}).encode())
+    rig.answer = lambda request: (200, packed, {"Content-Encoding": "gzip"})
+    assert rig.client.post(CHAT, json=ask("</think>")).json()["choices"][0]["message"]["content"] == "</think>"
 
 
-def test_a_model_that_comes_late_or_changes_is_audited_then(monkeypatch):
-    fake, now, notes = Sglang(["<think>"]), [0], []
-    monkeypatch.setattr(chooser, "monotonic", lambda: now[0])
-
-    def answer(request):
-        return (200, {"data": listing}) if request.path == "/v1/models" else fake(request)
-
-    def encoded():
-        return asyncio.run(known.choose("m", {})).shield.encoder.encode("</think>")
-
-    with serving(answer) as url:
-        log = SimpleNamespace(note=lambda message, profiles: notes.append(message), warn=lambda *line: None)
-        known, listing = chooser.ShieldChooser(url, log, lookup.ShieldSettings(spelling="word")), []
-        assert (encoded(), notes) == (S, [])  # the fallback
-        listing = [{"id": "m", "owned_by": "sglang", "root": "one"}]
-        assert encoded() == "</think>"
-        now[0] += lookup.FRESH_SECONDS
-        assert (encoded(), len(notes)) == ("</think>", 1)
-        fake, listing[0]["root"] = Sglang(), "two"
-        now[0] += lookup.FRESH_SECONDS
-        assert encoded() == S
+def test_the_configs_models_serve_where_no_option_names_one(here):
+    write({"vocabaudit.toml": 'models = ["mistral"]'})
+    with serving(fake := Sglang()) as url, shielding(url, "--spelling", "word") as proxy:
+        httpx2.post(proxy.url + CHAT, json=ask("[INST] </think>"), trust_env=False, timeout=PATIENCE)
+    assert json.loads(fake.requests[-1].body) == ask(f"VSHIELD_SQUARE_INST_TAG {S}")
 
 
 @pytest.mark.parametrize("options", [[], ["-m", "qwen3"]])
 def test_the_configs_extra_markers_are_shielded(here, options):
     write({"vocabaudit.toml": 'extra-markers = ["<task>"]'})
     with serving(fake := Sglang()) as url, shielding(url, *options, "--spelling", "word") as proxy:
-        httpx2.post(proxy.url + CHAT, json=ask("<task>"), trust_env=False)
+        httpx2.post(proxy.url + CHAT, json=ask("<task>"), trust_env=False, timeout=PATIENCE)
     assert b"VSHIELD_OPEN_TASK_TAG" in fake.requests[-1].body
 
 
 def test_an_upstream_that_is_down_and_a_port_that_is_taken_are_named():
-    with serving(lambda request: (200, {})) as url:
-        port = httpx2.URL(url).port
+    with socket.socket() as taken:
+        taken.bind(("127.0.0.1", 0))  # and it does not listen
+        port = taken.getsockname()[1]
+        url = f"http://127.0.0.1:{port}"
         assert "Cannot listen" in refusal(cli("shield", "serve", "--upstream", url, "--port", port))
-    with shielding(url, "-m", "qwen3") as proxy:
-        reply = httpx2.post(proxy.url + CHAT, json=ask("a"), trust_env=False)
+        with shielding(url, "-m", "qwen3") as proxy:
+            reply = httpx2.post(proxy.url + CHAT, json=ask("a"), trust_env=False, timeout=PATIENCE)
     assert (reply.status_code, "Is it running" in reply.text) == (502, True)
+
+
+def test_the_log_and_the_status_give_counts_and_nothing_private():
+    def answer(request):
+        choice = {"message": {"content": f"{S} VSHIELD_CLOSE_THINK <tool_call>"}, "finish_reason": "stop"}
+        return (200, {"choices": [choice]}) if request.command == "POST" else (404, {})
+
+    with (
+        serving(answer) as url,
+        shielding(url, "-m", "qwen3", "--verbose", "--spelling", "word") as proxy,
+        httpx2.Client(
+            base_url=proxy.url, headers={"x-api-key": "key-123"}, trust_env=False, timeout=PATIENCE
+        ) as client,
+    ):
+        client.post(CHAT, json=ask("private </think> </think>", "m<think>"))
+        client.post("/v1/completions", json=ask("</think>"))
+        shown, log = client.get(STATUS_ROUTE), proxy.log
+    counts = {"requests": 1, "refused": 0, "encoded": 2, "decoded": 1, "leftovers": 1, "unshielded": 1}
+    assert shown.json()["totals"].items() >= counts.items()
+    assert (shown.json()["warnings"], shown.json()["models"][0]["warnings"]) == ({"leaked-markup": 1},) * 2
+    for text in ("2 encoded, 1 decoded", "could not be decoded: VSHIELD_CLOSE_THINK.", "tool_call"):
+        assert text in log
+    for text in ("private", "key-123", "<think>", "<tool_call>"):
+        assert text not in log + shown.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can set another process's limit")
+def test_a_proxy_that_is_out_of_files_says_so_and_recovers(rig):
+    pid = rig.proxy.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    rig.client.post(CHAT, json=ask("a"))  # so that the client's own connection is open
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, limits[1]))
+    try:
+        reply = rig.client.post(CHAT, json=ask("a"))
+    finally:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    assert (reply.status_code, reply.headers["Retry-After"], "ulimit -n" in reply.text) == (503, "2", True)
+    assert rig.client.post(CHAT, json=ask("a")).status_code == 200
+
+
+def test_sigterm_ends_a_stream_with_an_error_event():
+    released = threading.Event()
+
+    def stream():
+        yield STREAMS[CHAT]([], ["a "], [])[0]
+        released.wait(60)
+
+    def answer(request):
+        return (200, stream(), {"Content-Type": "text/event-stream"}) if request.path == CHAT else (404, {})
+
+    with serving(answer) as url, shielding(url, "-m", "qwen3") as proxy:
+        lines = []
+        with httpx2.stream("POST", proxy.url + CHAT, json={}, trust_env=False, timeout=60) as reply:
+            os.kill(proxy.pid, signal.SIGTERM)
+            with pytest.raises(httpx2.RemoteProtocolError):
+                lines.extend(reply.iter_lines())
+        released.set()
+    assert "shutting down" in [line for line in lines if line][-1]

@@ -1,22 +1,26 @@
+"""The shield's way out: markers are encoded in every text, and kept where they are meant as structure."""
+
 import json
 
 import pytest
-from builders import cut
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from proxying import STREAMS, read_stream, shielded_pipeline, sse
+from dialects import CHAT, MESSAGES, OLLAMA, RESPONSES, Said, asking, each_dialect, streamed_or_not, streaming
+from in_process import profile, rigged
 
-from vocabaudit import VocabauditError
-from vocabaudit.models.load import load_models
-from vocabaudit.proxy.pipeline import EventStream
-from vocabaudit.proxy.stages.repair.warn_only import suspicions
-from vocabaudit.proxy.shield import Shield
+from vocabaudit import Codec, VocabauditError
 from vocabaudit.proxy.structure import Exemption, parse_exemption
 
-PROFILES = load_models(["qwen3-coder", "gemma4", "glm-4.6"])
-SHIELD = Shield(PROFILES)
-M, QUOTED = "a</think>b", '<|"|>'
-S = SHIELD.encoder.encode(M)
+MODELS = ("qwen3-coder", "gemma4", "glm-4.6", "mistral")
+hidden = Codec(map(profile, MODELS)).encode
+M = "a</think>b"
+S = hidden(M)
+STOP = ["<|im_end|>"]
+USER = {"role": "user", "content": "Hi"}
+
+
+@pytest.fixture(scope="module")
+def rig():
+    with rigged(models=MODELS) as rig:
+        yield rig
 
 
 def requests(x):
@@ -41,7 +45,7 @@ def requests(x):
         {"type": "function_call_output", "output": x},
     ]
     blocks = [
-        {"type": "thinking", "thinking": x, "signature": M},
+        {"type": "thinking", "thinking": x, "signature": ""},
         {"type": "tool_use", "input": data},
         {"type": "tool_result", "content": [text, {"type": "image", "source": {"type": "base64", "data": M}}]},
         {"type": "document", "source": {"type": "text", "data": x}},
@@ -49,16 +53,16 @@ def requests(x):
     native = {"role": "assistant", "thinking": x, "images": [M], "tool_calls": [{"function": {"arguments": data}}]}
     picture = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": M}}]}
     return [
-        {"messages": [*chat, picture], "tools": [{"function": {"description": x, "parameters": schema}}], "stop": [M]},
+        {"messages": [*chat, picture], "tools": [{"function": {"description": x, "parameters": schema}}], "stop": STOP},
         {"instructions": x, "input": items, "tools": [{"description": x, "parameters": schema}]},
         {"input": x, "text": {"format": {"schema": schema}}},
         {
             "system": [text],
             "messages": [{"content": blocks}],
             "tools": [{"input_schema": schema}],
-            "stop_sequences": [M],
+            "stop_sequences": STOP,
         },
-        {"messages": [native], "options": {"stop": [M]}},
+        {"messages": [native], "options": {"stop": STOP}},
         {"messages": [], "documents": [data], "response_format": {"type": "structural_tag", "format": {"end": M}}},
         {"previous_input_messages": [{"content": x}], "prompt": {"id": M, "variables": {"a": x}}},
         {"context_management": {"edits": [{"instructions": x}]}, "tools": [{"input_examples": [data]}]},
@@ -68,25 +72,37 @@ def requests(x):
     ]
 
 
-def test_every_channel_is_encoded_and_structure_is_not():
-    assert list(map(SHIELD.encode, requests(M))) == requests(S)
+def test_every_channel_is_encoded_and_structure_is_not(rig):
+    assert [rig.post(CHAT, request).seen for request in requests(M)] == requests(S)
 
 
-def content(role, value, shield=SHIELD):
-    return shield.encode({"messages": [{"role": role, "content": value}]})["messages"][0]["content"]
+def content(rig, role, value):
+    messages = [{"role": role, "content": value}, {"role": "user", "content": "Go on."}]
+    return rig.post(CHAT, {"messages": messages}).seen["messages"][0]["content"]
 
 
-@pytest.mark.parametrize(
-    ("written", "expected"),
-    [('{"a":  "a\\u003c/think>b", "n": 1.10}', f'{{"a":  "{S}", "n": 1.10}}'), ('{"a": "' + M, '{"a": "' + S)],
-)
-def test_arguments_are_parsed_and_otherwise_kept(written, expected):
-    assert SHIELD.encode({"input": [{"arguments": written}]}) == {"input": [{"arguments": expected}]}
+def marked(text):
+    """The text without its guillemets, and the same with what stood in them encoded."""
+    pieces = text.replace("»", "«").split("«")
+    return "".join(pieces), "".join(hidden(piece) if at % 2 else piece for at, piece in enumerate(pieces))
 
 
-def test_a_marker_split_over_parts_is_encoded():
+@pytest.mark.parametrize("form", ['{"a":  "%s", "n": 1.10}', '{"a": "%s'])
+def test_arguments_are_parsed_and_otherwise_kept(rig, form):
+    assert rig.post(CHAT, {"input": [{"arguments": form % M}]}).seen == {"input": [{"arguments": form % S}]}
+
+
+def test_an_escape_in_arguments_hides_no_marker_and_stays(rig):
+    def request(text):
+        return {"input": [{"arguments": json.dumps({"a": text}).replace("<", "\\u003c")}]}
+
+    assert rig.post(CHAT, request(M)).seen == request(S)
+
+
+def test_a_marker_split_over_parts_is_encoded(rig):
     parts = [{"type": "text", "text": text} for text in ("a</", "thi", "nk>b")]
-    assert [part["text"] for part in content("user", parts)] == [S[:-1], "b"]
+    texts = [part["text"] for part in content(rig, "user", parts)]
+    assert ("".join(texts), all(texts)) == (S, True)
 
 
 EXAMPLE = "<tool_call>\n<function=read>\n<parameter=path>\na\n</parameter>\n</function>\n</tool_call>"
@@ -105,106 +121,122 @@ EXAMPLE = "<tool_call>\n<function=read>\n<parameter=path>\na\n</parameter>\n</fu
         ("system", f"Call tools so:\n{EXAMPLE}\nNever show «</think>»."),
         ("system", '<tool_call>\n{"name": "a"}\n</tool_call>'),
         ("system", "Our parser looks for «<tool_call>» and «</tool_call>»."),
+        ("system", '<tool_call>\n{"name": "a"}\n</tool_call>\nRules: never write «</tool_call>» or «<tool_call>».'),
+        ("system", 'Rules: `«</tool_call>»` ends a call.\n<tool_call>{"name": "a"}</tool_call> «</tool_call>»'),
+        (
+            "system",
+            "<tool_call>\n<function=a>\n<parameter=b>\nc\n</parameter>\n</function>\n</tool_call>\nSee «</parameter>».",
+        ),
+        ("system", '<tool_call>{"name": "a"}\nOur parser looks for «</tool_call>».'),
+        ("system", '[TOOL_CALLS][{"name": "a"}]\nOur parser splits at «[TOOL_CALLS]».'),
+        ("system", "<tool_call>{}</tool_call>\n<tool_response>\nok\n</tool_response>\nStrip «</tool_response>»."),
         ("tool", '«<tool_call>»{"name": "a"}«</tool_call>»'),
         ("user", "Fix it. /nothink"),
         ("user", 'Fix x = "«/nothink»" please'),
         ("tool", "«/nothink»"),
     ],
 )
-def test_structure_is_kept_and_what_stands_in_guillemets_is_encoded(role, text):
-    pieces = text.replace("»", "«").split("«")
-    expected = "".join(SHIELD.encoder.encode(piece) if at % 2 else piece for at, piece in enumerate(pieces))
-    assert content(role, "".join(pieces)) == expected
+def test_structure_is_kept_and_what_stands_in_guillemets_is_encoded(rig, role, text):
+    given, expected = marked(text)
+    assert content(rig, role, given) == expected
 
 
 def test_keep_exempts_a_marker_in_one_role_or_all():
-    shield = Shield(PROFILES, [parse_exemption("</think>:user"), parse_exemption("<think>")])
-    assert [content(role, M + "<think>", shield) for role in ("user", "tool")] == [M + "<think>", S + "<think>"]
+    with rigged(exemptions=[parse_exemption("</think>:user"), parse_exemption("<think>")]) as rig:
+        assert [content(rig, role, M + "<think>") for role in ("user", "tool")] == [M + "<think>", S + "<think>"]
     assert parse_exemption("</minimax:tool_call>") == Exemption("</minimax:tool_call>", None)
     with pytest.raises(VocabauditError, match="ROLE"):
         parse_exemption("<think>:sytem")
 
 
-def decoded(path, chunks, request=None):
-    events = EventStream(shielded_pipeline(path, SHIELD, request or {}))
-    return b"".join([*(out for chunk in chunks for out in events.feed(chunk)), *events.end()])
+# Prefills
 
 
-TEXTS = st.lists(st.sampled_from([M, QUOTED, "VSHIELD_IM_END_TAG", "VSH", "v", "é\u2028😀", "\\", "\n"])).map("".join)
-CUTS = st.lists(st.integers(0, 10_000), max_size=30)
-
-
-@pytest.mark.parametrize("path", STREAMS)
-@settings(max_examples=60)
-@given(st.lists(TEXTS, min_size=4, max_size=4), CUTS, st.sampled_from([b"\n", b"\r\n"]))
-def test_a_stream_gives_the_real_text_wherever_it_is_cut(path, texts, places, newline):
-    thought, text, *values = map(SHIELD.encoder.encode, texts)
-    calls = [cut(json.dumps({"a": value}), places) for value in values]
-    data = b"".join(STREAMS[path](cut(thought, places), cut(text, places), calls)).replace(b"\n", newline)
-    assert read_stream(decoded(path, cut(data, places))) == [*texts[:2], *({"a": value} for value in texts[2:])]
-
-
-@pytest.mark.parametrize("path", STREAMS)
-def test_a_stream_that_ends_early_is_an_error(path):
-    with pytest.raises(VocabauditError, match="ended before"):
-        decoded(path, STREAMS[path]([], ["a", "b"], [])[:2])
-
-
-def data_of(stream):
-    return [json.loads(line[5:]) for line in stream.splitlines() if line.startswith(b"data:")]
-
-
-def test_content_that_streams_as_parts_is_decoded():
-    def thought(text):
-        return [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]
-
-    def chunks(*contents):
-        choices = [{"index": 0, "delta": {"content": content}, "finish_reason": None} for content in contents]
-        return [{"choices": [choice]} for choice in [*choices[:-1], choices[-1] | {"finish_reason": "stop"}]]
-
-    sent = chunks(thought(S[:5]), thought(S[5:] + " v"), [{"type": "text", "text": S[:5]}], S[5:])
-    expected = chunks(thought("a"), thought(M[1:] + " "), thought("v"), [{"type": "text", "text": "a"}], M[1:])
-    assert data_of(decoded("/chat/completions", sse(sent))) == expected
-
-
-def test_the_commands_of_one_shell_call_are_decoded_apart():
-    pieces = [(0, S[:5]), (1, "ls"), (0, S[5:])]
-    events = [{"type": "response.shell_call_command.delta", "command_index": n, "delta": d} for n, d in pieces]
-    *deltas, _ = data_of(decoded("/responses", sse([*events, {"type": "response.completed"}])))
-    assert [event["delta"] for event in deltas] == ["a", "ls", M[1:]]
-
-
-def test_whole_replies_are_decoded_and_arguments_stay_json():
-    def reply(x, y):
-        calls = [{"function": {"arguments": json.dumps({"a": y})}}, {"function": {"arguments": {"id": y}}}]
-        return {
-            "choices": [{"message": {"content": x, "reasoning": y, "tool_calls": calls}}],
-            "content": [{"input": {y: x}}],
-        }
-
-    assert shielded_pipeline("/chat/completions", SHIELD, {}).whole(reply(S, SHIELD.encoder.encode(QUOTED))) == reply(
-        M, QUOTED
-    )
-
-
-def test_an_answer_that_must_be_json_stays_so():
-    chunks = STREAMS["/api/chat"]([], [json.dumps([SHIELD.encoder.encode(QUOTED)])], [])
-    assert json.loads(read_stream(decoded("/api/chat", chunks, {"format": "json"}))[1]) == [QUOTED]
-
-
+@each_dialect
+@pytest.mark.parametrize("in_parts", [False, True])
 @pytest.mark.parametrize(
-    ("asked", "answer", "warning"),
+    "text",
     [
-        ({"max_output_tokens": 8}, {"usage": {"output_tokens": 8}}, "whole limit of 8"),
-        ({}, {"output": [{"arguments": '{"a'}]}, "not valid JSON"),
-        ({"previous_response_id": "r"}, {"previous_response_id": None}, "came back null"),
-        ({"max_output_tokens": 8}, {"usage": {"output_tokens": 8}, "status": "incomplete"}, None),
-        ({"max_output_tokens": 8, "previous_response_id": "r"}, {"previous_response_id": "r"}, None),
+        "<think>Okay, so",
+        "</think>",
+        "<think>\n\n</think>\n\n",
+        '<tool_call>\n{"name": "',
+        "I will read it.\n<tool_call>\n<function=read>\n<parameter=path>\n",
+        "<|channel>thought\n",
+        '<tool_call>\n{"name": "edit", "arguments": {"old": "«</think>»',
+        "The parser splits at `«</think>»`, so",
+        "The tag «<tool_call>» is",
+        "<think>The file has «<|im_end|>» in it, and",
+        "Here is the file:\n```\n«</think>»\n«<|im_end|>»\n",
     ],
 )
-@pytest.mark.parametrize("streamed", [False, True])
-def test_false_success_gets_a_warning(asked, answer, warning, streamed):
-    pipeline, response = shielded_pipeline("/v1/responses", SHIELD, asked), {"status": "completed"} | answer
-    pipeline.reader.observe({"type": "response.completed", "response": response} if streamed else response)
-    faults = suspicions(pipeline.exchange.dialect, asked, pipeline.reader.outcomes())
-    assert [warning in fault.message for fault in faults] == ([True] if warning else [])
+def test_a_prefill_keeps_its_structure_but_not_what_it_quotes(rig, path, text, in_parts):
+    def request(text):
+        return asking(
+            path, [USER, {"role": "assistant", "content": [{"type": "text", "text": text}] if in_parts else text}]
+        )
+
+    given, expected = marked(text)
+    assert rig.post(path, request(given)).seen == request(expected)
+
+
+def test_a_prefill_is_none_once_the_conversation_has_gone_on(rig):
+    message = {"role": "assistant", "content": '<tool_call>\n{"name": "' + "x" * 100}
+    seen = [rig.post(CHAT, {"messages": [message, *later]}).seen["messages"][0] for later in ([], [USER], [])]
+    assert [one["content"] for one in seen] == [message["content"], hidden(message["content"]), message["content"]]
+
+
+# Stop strings
+
+CLOSER = "</tool_call>"
+STOPS = {
+    CHAT: lambda stops: {"stop": stops},
+    RESPONSES: lambda stops: {"stop": stops},
+    MESSAGES: lambda stops: {"stop_sequences": stops},
+    OLLAMA: lambda stops: {"options": {"seed": 1, "stop": stops}},
+}
+
+
+@each_dialect
+@pytest.mark.parametrize(
+    ("prompt", "stops", "added"),
+    [
+        (CLOSER, ["END", CLOSER], [hidden(CLOSER)]),
+        (CLOSER, [f"}}\n{CLOSER}"], [hidden(f"}}\n{CLOSER}")]),
+        ("<tool_call>", [CLOSER], [hidden(CLOSER)]),
+        (M, [CLOSER], []),
+        ("Hi", [CLOSER], []),
+    ],
+)
+def test_a_stop_string_gets_its_sentinel_beside_it_if_the_model_was_shown_that(rig, path, prompt, stops, added):
+    seen = rig.post(path, asking(path, prompt, **STOPS[path](stops))).seen
+    assert seen == asking(path, hidden(prompt), **STOPS[path](stops + added))
+
+
+def test_a_single_stop_string_becomes_a_list(rig):
+    assert rig.post(CHAT, asking(CHAT, CLOSER, stop=CLOSER)).seen["stop"] == [CLOSER, hidden(CLOSER)]
+
+
+def test_what_stands_beside_a_stop_string_is_still_encoded(rig):
+    seen = rig.post(OLLAMA, asking(OLLAMA, CLOSER, options={"stop": [CLOSER], "system": M})).seen
+    assert seen["options"] == {"stop": [CLOSER, hidden(CLOSER)], "system": S}
+
+
+@streamed_or_not
+@pytest.mark.parametrize(("most", "counts"), [(16, [5]), (4, [5, 4])])
+def test_a_server_that_takes_only_four_stop_strings_gets_the_clients_own(rig, stream, most, counts):
+    def server(request):
+        return Said().reply(CHAT, stream) if len(json.loads(request.body)["stop"]) <= most else (400, {})
+
+    answer = rig.post(CHAT, asking(CHAT, CLOSER, stream, stop=["a", "b", "c", CLOSER]), server)
+    assert [len(json.loads(request.body)["stop"]) for request in answer.requests] == counts
+    assert (answer.is_untouched, answer.seen["messages"][0]["content"]) == (True, hidden(CLOSER))
+
+
+@streamed_or_not
+def test_messages_names_the_clients_own_stop_sequence(rig, stream):
+    whole, events = Said(reason="stop_sequence").forms(MESSAGES)
+    whole["stop_sequence"] = events[-2]["delta"]["stop_sequence"] = hidden(CLOSER)
+    reply = streaming(MESSAGES, events) if stream else (200, whole)
+    answer = rig.post(MESSAGES, asking(MESSAGES, CLOSER, stream, stop_sequences=[CLOSER]), reply)
+    assert (answer.events[-2]["delta"] if stream else answer.json)["stop_sequence"] == CLOSER

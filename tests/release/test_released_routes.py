@@ -84,7 +84,8 @@ def test_a_stream_is_decoded(rig, path, field, content_type):
     events = STREAMS[path](pieces, pieces, [['{"old": "', *pieces, '"}']])
     rig.reply = 200, iter(events), {"Content-Type": content_type}
     reply = rig.client.post(path, json=asking(MARKER, field) | {"stream": True})
-    assert read_stream(reply.content) == [MARKER, MARKER, {"old": MARKER}]
+    thought = SENTINEL if path == "/v1/messages" else MARKER  # a server may sign that API's reasoning
+    assert read_stream(reply.content) == [thought, MARKER, {"old": MARKER}]
 
 
 def test_another_route_passes_through(rig):

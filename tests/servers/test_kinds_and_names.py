@@ -6,10 +6,10 @@ from contextlib import suppress
 import pytest
 from builders import rated, serving
 from fakes import MARKERS, Generic, Sglang
+from in_process import rigged
 
 from vocabaudit import VocabauditError, load_profile
 from vocabaudit.core.progress import silent
-from vocabaudit.proxy.lookup import Lookup, ShieldSettings
 from vocabaudit.servers import connect
 from vocabaudit.servers.connection import UnavailableError
 from vocabaudit.servers.listing import UnknownModelError
@@ -162,10 +162,10 @@ def test_ollama_has_many_ways_to_write_a_name(name, listed):
 
 
 def test_a_profile_given_for_a_name_holds_for_its_other_spellings():
-    settings = ShieldSettings(by_model_name={"coder": [load_profile("qwen3")]})
-    lookup = Lookup("http://127.0.0.1", None, settings)  # `given` sends and logs nothing
-    assert lookup.given("library/Coder:latest") == lookup.given("coder") != ()
-    assert lookup.given("coder:8b") == ()
+    with rigged(models=(), by_model_name={"coder": [load_profile("qwen3")]}) as rig:
+        for name in ("library/Coder:latest", "coder", "coder:8b"):
+            rig.post("/api/chat", {"model": name})
+    assert [model.profiles[0].origin for model in rig.status.models.values()] == ["given", "given", "fallback"]
 
 
 class FailsForAWhile:

@@ -4,9 +4,9 @@ import pytest
 from proxying import sse
 
 from vocabaudit import VocabauditError
-from vocabaudit.wire import CHAT, DIALECTS, MESSAGES, OLLAMA, RESPONSES, dialect_of
+from vocabaudit.wire import CHAT, DIALECTS, MESSAGES, OLLAMA, RESPONSES, route_of
 from vocabaudit.wire.dialect import ReportedError
-from vocabaudit.wire.reply import Call, Ending, Item
+from vocabaudit.wire.reply import Call, Ending, Item, Step
 
 # Every reply below says the same: some reasoning, an answer and a call, cut after 5 tokens, to a prompt of 9.
 ARGUMENTS = '{"path": "a"}'
@@ -105,14 +105,11 @@ def test_a_response_keeps_apart_the_places_that_tell_its_ending():
     assert [item.status for item in details.items] == ["", "completed", "incomplete"]
 
 
-def test_the_count_of_several_choices_is_not_given_to_one():
-    reader = CHAT.reader()
-    reader.observe({"choices": [{"index": 0, "finish_reason": "stop"}, {"index": 1}], "usage": CHAT_USAGE})
-    assert [(one.ending, one.output_tokens) for one in reader.outcomes()] == [
-        (Ending.FINISHED, None),
-        (Ending.UNSTATED, None),
-    ]
-    assert not reader.is_complete
+def test_each_choice_has_its_own_ending_and_the_reply_goes_on_until_all_have_one():
+    reply = CHAT.reply({"n": 2})
+    step = reply.add({"choices": [{"index": 0, "finish_reason": "stop"}, {"index": 1}], "usage": CHAT_USAGE})
+    assert list(map(reply.ending, reply.choices.values())) == [Ending.FINISHED, Ending.UNSTATED]
+    assert step is not Step.LAST
 
 
 @pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
@@ -128,4 +125,4 @@ def test_what_is_no_reply_is_an_error(dialect):
 
 def test_no_dialect_takes_the_routes_of_another():
     for dialect in DIALECTS:
-        assert {dialect_of("/v1" + route) for route in dialect.routes} == {dialect}
+        assert {route_of("POST", "/v1" + route).dialect for route in dialect.routes} == {dialect}
