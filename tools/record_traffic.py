@@ -67,8 +67,14 @@ def without_folders(answer):
     return replace(answer, chunks=chunks)
 
 
+def without_template(answer):
+    """A model's chat template is under the model's licence."""
+    body = re.sub(rb'("chat_template": ?)' + STRING.pattern, rb'\1""', answer.body)
+    return without_folders(replace(answer, chunks=(body,)))
+
+
 def record_server(name, version, client, model, dialects):
-    routes = {path: without_folders(answer) for path, answer in recognition_routes(client).items()}
+    routes = {path: without_template(answer) for path, answer in recognition_routes(client, model).items()}
     cases = []
     for case in real_cases(client, model, dialects):
         assert case.name != "chat/call/whole" or b'"arguments"' in case.answer.body, f"No call: {case.answer.body}"

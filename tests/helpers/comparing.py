@@ -63,7 +63,7 @@ class Upstream:
 
     def answer(self, method, request):
         if method == "GET" or self.case is None or request.path != self.case.path:
-            return self.routes.get(request.path, NOT_FOUND)
+            return self.routes.get(request.path.partition("?")[0], NOT_FOUND)
         self.received.append(request)
         if self.case.answer_with_usage and b"include_usage" in request.body:
             return self.case.answer_with_usage

@@ -61,8 +61,9 @@ def client_for(url, key="none"):
     return httpx2.Client(base_url=url, headers=headers, limits=limits, timeout=PATIENCE, trust_env=False)
 
 
-def recognition_routes(client):
-    return {path: ask(client, path) for path in ("/v1/models", "/api/version")}
+def recognition_routes(client, model):
+    routes = {path: ask(client, path) for path in ("/v1/models", "/api/version", "/props")}
+    return routes | {"/api/show": ask(client, "/api/show", json.dumps({"model": model}).encode())}
 
 
 def real_cases(client, model, dialects, scenes=None):

@@ -35,7 +35,7 @@ def started(server, request):
 @pytest.mark.parametrize("server", ["llamacpp", "ollama", "litellm"])
 def test_the_proxy_changes_only_what_it_may(server, request):
     with started(server, request) as (client, model, dialects):
-        routes, cases = recognition_routes(client), list(real_cases(client, model, dialects, SCENES))
+        routes, cases = recognition_routes(client, model), list(real_cases(client, model, dialects, SCENES))
     assert {case.answer.status for case in cases if "/cut/" in case.name} == {200}
     cases = [showing(with_causes(case, server == "ollama"), shown) for case in cases for shown in (False, True)]
     for known in (routes, None):

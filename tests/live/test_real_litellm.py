@@ -47,19 +47,21 @@ def client_of(url):
 @pytest.mark.parametrize("first_is_streamed", [False, True])
 def test_a_streamed_continuation_gives_the_answer_with_its_history(gateway, first_is_streamed):
     url, seen = gateway
-    seen.clear()
-    fields = {"model": MODEL, "temperature": 0, "max_output_tokens": 24}
+    fields = {"model": MODEL, "temperature": 0, "max_output_tokens": 16}
     with shielding(url, "-m", "qwen3") as proxy, client_of(proxy.url) as client:
-        first = client.responses.create(input="My cat is called Biscuit. Say OK.", stream=first_is_streamed, **fields)
+        first = client.responses.create(input="Name the capital of France.", stream=first_is_streamed, **fields)
         if first_is_streamed:
             first = list(first)[-1].response
-        question = "What is my cat called?"
-        *_, last = client.responses.create(input=question, previous_response_id=first.id, stream=True, **fields)
-    assert "Biscuit" in last.response.output_text
-    assert len(seen) == 2
-    turns = [(turn["role"], json.dumps(turn["content"])) for turn in json.loads(seen[-1][1])["messages"]]
+        question = "And of Italy?"
+        for _ in range(2):
+            seen.clear()
+            *_, last = client.responses.create(input=question, previous_response_id=first.id, stream=True, **fields)
+            assert "Rome" in last.response.output_text
+    [(_, body)] = seen  # the proxy tries whether a server keeps responses, but only at the first continuation
+    turns = [(turn["role"], json.dumps(turn["content"])) for turn in json.loads(body)["messages"]]
     assert [role for role, _ in turns] == ["user", "assistant", "user"]
-    assert "Biscuit" in turns[0][1]
+    assert "France" in turns[0][1]
+    assert first.output_text in turns[1][1]
 
 
 def test_with_no_model_given_it_serves_a_rationed_gateway_and_sends_no_chat_request_of_its_own(gateway):
@@ -75,3 +77,6 @@ def test_with_no_model_given_it_serves_a_rationed_gateway_and_sends_no_chat_requ
     # This also counts the requests that LiteLLM refused.
     assert len([path for path, _ in posted if path.endswith(("completions", "responses", "messages"))]) == 2
     assert [markers_in(body) for _, body in seen] == [[], []]
+    with client_of(url) as direct:
+        raw = direct.chat.completions.with_raw_response.create(model=RATIONED, messages=messages, max_tokens=1)
+    assert raw.headers["x-ratelimit-limit-requests"] == str(RPM)  # so the ration was in force
