@@ -11,7 +11,7 @@ import pytest
 from builders import PATIENCE
 from dialects import CHAT, MESSAGES, RESPONSES, Said, asking, each_dialect
 from fakes import Generic, Sglang, Vllm
-from in_process import Answer, hidden, profile, rigged
+from in_process import Answer, hidden, ollama_server, profile, rigged
 
 from vocabaudit.proxy import lookup
 from vocabaudit.proxy.http import HttpRequest
@@ -216,3 +216,16 @@ def test_the_totals_count_every_request_that_the_upstream_saw(server):
     assert [len(answer.requests) for answer in answers] == [1, 1, 0, 0, 2, 2]
     trials = 1  # of whether the server keeps responses
     assert (rig.status.totals.forwarded, rig.status.totals.own) == (5, len(fake.requests) + trials)
+
+
+def test_a_server_that_hides_a_route_is_recognised_once():
+    asked = []
+
+    def without_show(request):
+        asked.append(request.path)
+        return ollama_server(request)
+
+    with rigged(without_show) as rig:
+        for _ in range(3):
+            rig.post(CHAT, asking(CHAT, MARKER), Said().reply(CHAT))
+    assert asked == ["/v1/models", "/api/version", "/api/show"]

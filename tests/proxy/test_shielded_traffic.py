@@ -230,6 +230,7 @@ def test_a_server_that_takes_only_four_stop_strings_gets_the_clients_own(rig, st
 
     answer = rig.post(CHAT, asking(CHAT, CLOSER, stream, stop=["a", "b", "c", CLOSER]), server)
     assert [len(json.loads(request.body)["stop"]) for request in answer.requests] == counts
+    assert ("stop-not-added" in answer.warnings) == (len(counts) == 2)
     assert (answer.is_untouched, answer.seen["messages"][0]["content"]) == (True, hidden(CLOSER))
 
 

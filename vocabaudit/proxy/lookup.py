@@ -22,7 +22,7 @@ from ..models.fallback import fallback_profile
 from ..models.load import BUDGET, rate
 from ..servers import connect
 from ..servers.address import parse_address
-from ..servers.connection import UnavailableError
+from ..servers.connection import RefusedError, UnavailableError
 from ..servers.generic import GenericServer
 from ..servers.interface import Server
 from ..servers.ollama import full_name
@@ -273,8 +273,9 @@ def _with_reserved(profiles: Profiles, server: Server, seconds: float) -> Known:
     """With the strings that the server says it acts on."""
     try:
         markers = server.reserved_markers()
-    except VocabauditError:
-        return Known(profiles, server=type(server))  # the next request asks again
+    except VocabauditError as error:
+        is_final = isinstance(error, RefusedError) and not error.may_pass  # if not, the next request asks again
+        return Known(profiles, monotonic() + FRESH_SECONDS if is_final else 0, type(server))
     if markers:
         reserved = Profile(server.model, server.source, "declared", markers, argument=server.url)
         profiles = (*profiles, ProfileInUse(reserved, Origin.RESERVED))

@@ -43,6 +43,10 @@ OUT_OF_FILES = "The proxy has too many open files. Each request takes two. Send 
 _CREDENTIAL_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _RETRY_AFTER_SECONDS = b"2"
 _USUAL_MOST_STOPS = 4  # OpenAI, TGI and some gateways refuse more
+_STOPS_LEFT_OUT = (
+    "The upstream refused a request with over four stop strings, so it is sent again without the sentinels that were "
+    "added to them. The model may run past a stop string that is a marker."
+)
 
 # An answer is its head, and then its bytes.
 Answer = AsyncGenerator[Head | bytes]
@@ -162,6 +166,7 @@ class Proxy:
                     if not (bodies and head.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)):
                         yield head, chunks
                         return
+                self.status.warn(activity, "stop-not-added", _STOPS_LEFT_OUT, topic="")
         except UnreachableError:
             self._lookup.forget()
             if self._history:
