@@ -1,4 +1,8 @@
-"""Sends requests on to the model server. It uses aiohttp, since httpx2 takes several times as long for each."""
+"""Sends requests on to the model server.
+
+It uses aiohttp, since httpx2 takes several times as long for each. Clients built on reqwest are quicker still, but they
+rewrite the path and the query.
+"""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager

@@ -16,6 +16,9 @@ _SPACE = r"[ \t\r\n]*+"
 _BEFORE_ITEM = re.compile(_SPACE)
 _BEFORE_VALUE = re.compile(rf'{_SPACE}("(?:[^"\\]|\\.)*+"){_SPACE}:{_SPACE}')
 _AFTER_VALUE = re.compile(rf"{_SPACE}([,\]}}])")
+_OPENS_LIST = re.compile(rf"\[{_SPACE}")
+_BETWEEN_ITEMS = re.compile(f"{_SPACE},{_SPACE}")
+_CLOSES_LIST = re.compile(rf"{_SPACE}\]")
 _EMPTY = re.compile(rf"\{{{_SPACE}\}}|\[{_SPACE}\]")
 _ESCAPE = re.compile(r"\\u[dD][89abAB]..\\u[dD][c-fC-F]..|\\u....|\\.")
 
@@ -175,13 +178,18 @@ class Body:
         def scan_field(text: str, start: int) -> tuple[Any, int]:
             if not text.startswith("[", start) or _EMPTY.match(text, start):
                 return scan(text, start)
+            # This is most of the work on a long conversation, so it does without `_members`.
             items, bounds, end = [], array("q"), start
-            for member, item in _members(text, start, scan):
-                items.append(item)
-                bounds.extend((member.value_start, member.value_end))
-                end = member.end + 1
             self._bounds[start] = bounds
-            return items, end
+            gap = _OPENS_LIST.match(text, start)
+            while gap:
+                item, end = scan(text, gap.end())
+                items.append(item)
+                bounds.extend((gap.end(), end))
+                gap = _BETWEEN_ITEMS.match(text, end)
+            if closer := _CLOSES_LIST.match(text, end):
+                return items, closer.end()
+            raise ValueError("this is not JSON")
 
         end = self._closes if _EMPTY.fullmatch(self.text, self._opens, self._closes + 1) else self._opens
         for member, value in _members(self.text, self._opens, scan_field):
