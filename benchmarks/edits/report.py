@@ -103,7 +103,10 @@ def _verified(by_way, profile):
         "of those, with a marker missing or extra": lambda one: (
             one.outcome.is_damage and miscounts_marker(one.task, one.attempt)
         ),
-        "right edits (false alarms)": lambda one: one.outcome is Outcome.RIGHT,
+        "right edits (false alarms)": lambda one: one.outcome is Outcome.RIGHT and one.task.kind != Kind.DESCRIBED,
+        "right edits that remove a marker, as asked": lambda one: (
+            one.outcome is Outcome.RIGHT and one.task.kind == Kind.DESCRIBED
+        ),
     }
     objections = {
         (way, one.task.name): verify_objects(one.task, one.attempt, profile)
