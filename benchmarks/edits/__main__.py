@@ -8,11 +8,8 @@ import argparse
 import os
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from pathlib import Path
-from unittest import mock
 
 import httpx2
 
@@ -23,6 +20,7 @@ sys.path += [str(ROOT / "tests/helpers"), str(ROOT / "tests/live")]
 from programs import cached, llama_server
 from proxying import shielding
 
+from ..commits import code_in, copy_of
 from .agent import Model, attempt, served_names
 from .judge import judge
 from .report import DIRECT, SHIELDED, TWIN, chosen, filled, report
@@ -49,15 +47,6 @@ def run_way(store, way, model, tasks, jobs):
 def audit(address, profile):
     command = [sys.executable, "-P", "-m", "vocabaudit", "audit", address, "--format", "json", "-o", profile]
     subprocess.run(command, check=True)
-
-
-@contextmanager
-def code_of(commit):
-    """Meanwhile, a new process runs that commit's vocabaudit. Yields a folder that lasts as long."""
-    archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "vocabaudit"], stdout=subprocess.PIPE, check=True)
-    with tempfile.TemporaryDirectory() as folder, mock.patch.dict(os.environ, PYTHONPATH=folder):
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        yield Path(folder)
 
 
 def short_hash(revision):
@@ -94,7 +83,7 @@ def measure(store, address, max_tokens, options):
             run_way(store, way, Model(shield.url, name, max_tokens, key), tasks, options.jobs)
 
     for commit in options.commit:
-        with code_of(commit) as folder:
+        with copy_of(commit) as folder, code_in(folder):
             profile = folder / "profile.json"  # its own, since it need not be able to read this checkout's
             audit(f"{url}#{name}", profile)
             run_shielded(f"{SHIELDED}-{commit}", profile)
