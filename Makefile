@@ -71,7 +71,10 @@ AXE := $(CACHE)/axe-core-4.14.1
 $(AXE):
 	npm install --silent --no-package-lock --no-audit --no-fund --prefix $@ axe-core@4.14.1 || { rm -rf $@; exit 1; }
 
-test-live: $(AXE)
+$(CACHE)/geckodriver:
+	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge geckodriver
+
+test-live: $(AXE) $(CACHE)/geckodriver
 
 $(CACHE)/dotnet-sdk:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge dotnet-sdk=10
