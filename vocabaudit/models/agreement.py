@@ -84,7 +84,7 @@ def agreement(profiles: Sequence[Profile]) -> Agreement:
     differences += _type_differences(profiles)
     gaps.append(Gap(TOKEN_TYPES, tuple(profile.name for profile in profiles if profile.setup.token_types is None)))
 
-    blind = _blind_spots(profiles)
+    blind = blind_spots(profiles)
     rows = compare.rows(profiles, fold=False)
     different = []
     for row in rows:
@@ -107,7 +107,7 @@ def _type_differences(profiles: Sequence[Profile]) -> list[Difference]:
     return [Difference(TOKEN_TYPES, told, token) for token, told in types.items() if len(set(told.values())) > 1]
 
 
-def _blind_spots(profiles: Sequence[Profile]) -> dict[str, Gap]:
+def blind_spots(profiles: Sequence[Profile]) -> dict[str, Gap]:
     """For the roles that not every audit looks for, the models whose audit may not have."""
     without_weights = []
     without_tokenizer = []
