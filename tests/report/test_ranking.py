@@ -8,7 +8,7 @@ import pytest
 from builders import cli, cli_json, git, write
 
 from vocabaudit import scan_paths
-from vocabaudit.report.kinds import Clues, kind_of
+from vocabaudit.project.kinds import Clues, kind_of
 from vocabaudit.report.ranking import rank
 
 HIGH = '"<think>"\n'

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 
 import click
 
@@ -35,6 +36,12 @@ from .scopes import choose_scopes, profiles_met
 @click.option("--diff", "show_diff", is_flag=True, help="Write nothing, and show the changes. With --raw, as a patch.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if a file would change.")
 @click.option("--unsafe", is_flag=True, help="Also rewrite comments and prose, whose text then changes.")
+@click.option(
+    "--only-own",
+    is_flag=True,
+    envvar="PRE_COMMIT",  # pre-commit sets it, also for a hook that a project defines itself
+    help="Leave vendored, generated, golden and read-only files even if they are named. On under pre-commit.",
+)
 @exclude_option
 @configured_from_top
 @budget_option
@@ -46,6 +53,7 @@ def command(
     show_diff: bool,
     check: bool,
     unsafe: bool,
+    only_own: bool,
     exclude: tuple[str, ...],
     find_config: FindConfig,
     max_requests: int,
@@ -71,7 +79,8 @@ def command(
         parse = output.format == "json"
         report = run_scan(names, profiles, excludes=excludes, progress=progress, parse=parse, scopes=scopes)
         report = accept_own_markers(accept(report, config, names), scopes)
-        fixes = plan_fixes(report, unsafe, model_files(models, config), progress)
+        fixes = plan_fixes(report, unsafe, model_files(models, config), progress, named=() if only_own else names)
+    fixes = replace(fixes, only_own=only_own)
     profiles = profiles_met(scopes, output)
     output.refuse_to_overwrite(file.path for file in fixes.changed)
     if not (show_diff or check):

@@ -3,7 +3,7 @@
 import os
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,6 +11,7 @@ from queue import SimpleQueue
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Finding, Replacement, Report
 from ..core.progress import Progress, silent
+from ..project.kinds import Foreign, foreign_files
 from ..scan.context import MAX_PARSED
 from ..scan.json_names import is_json
 from ..scan.pool import worker_count
@@ -18,7 +19,7 @@ from ..support.edits import Edit, apply
 from ..support.files import EncodedText, read_bytes
 from ..support.matching import Table, marker_table
 from ..support.worker import Worker, WorkerDiedError
-from . import kinds, reasons, rewrite
+from . import reasons, rewrite, supported
 from .results import FileFix, Fixed, Fixes, Left
 from .rewrite import Rewrite, Target
 
@@ -34,13 +35,26 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 def plan_fixes(
-    report: Report, unsafe: bool = False, model_files: Collection[str] = (), progress: Progress = silent
+    report: Report,
+    unsafe: bool = False,
+    model_files: Collection[str] = (),
+    progress: Progress = silent,
+    named: Collection[str] = (),
 ) -> Fixes:
-    """`model_files` are the files that the user named as models, which are left alone like any model's data."""
+    """`model_files` are the files that the user named as models, which are left alone like any model's data.
+
+    `named` are the paths that the user chose. A file among them is fixed even if it is vendored, generated or the like.
+    """
     files = _without_aliases(report.files)
     table = marker_table(report.profiles)
     real_model_files = {os.path.realpath(path) for path in model_files}
-    planners = [_Planner(table, unsafe, real_model_files) for _ in range(_planner_count(len(files)))]
+    real_named = {os.path.realpath(path) for path in named}
+    foreign = {
+        path: why
+        for path, why in foreign_files(file.path for file in files).items()
+        if why is Foreign.TEMPLATE or os.path.realpath(path) not in real_named
+    }
+    planners = [_Planner(table, unsafe, real_model_files, foreign) for _ in range(_planner_count(len(files)))]
     idle: SimpleQueue[_Planner] = SimpleQueue()
     for planner in planners:
         idle.put(planner)
@@ -89,10 +103,13 @@ class _LeaveFileError(Exception):
 class _Planner:
     """Plans one file after another, with a worker of its own."""
 
-    def __init__(self, table: Table, unsafe: bool, model_files: Collection[str]) -> None:
+    def __init__(
+        self, table: Table, unsafe: bool, model_files: Collection[str], foreign: Mapping[str, Foreign]
+    ) -> None:
         self._table = table
         self._unsafe = unsafe
         self._model_files = model_files
+        self._foreign = foreign
         self._worker: Worker | None = None
 
     def close(self) -> None:
@@ -109,12 +126,15 @@ class _Planner:
             return leave_file(file.path, file.findings, str(error))
 
     def _read(self, file: FileReport) -> bytes:
-        if reason := kinds.reason_to_leave(file):
+        foreign = self._foreign.get(file.path)
+        if reason := supported.reason_to_leave(file, foreign is Foreign.TEMPLATE):
             raise _LeaveFileError(reason)
         if os.path.realpath(file.path) in self._model_files:
             raise _LeaveFileError(reasons.MODEL_DATA)
         if os.path.islink(file.path):
             raise _LeaveFileError(reasons.SYMLINK)
+        if foreign:
+            raise _LeaveFileError(reasons.FOREIGN.format(foreign))
         try:
             status = os.stat(file.path)
             if status.st_nlink > 1:
@@ -131,7 +151,7 @@ class _Planner:
         except UnicodeError as error:
             raise _LeaveFileError(reasons.CHANGED) from error
         text = content.text
-        if kinds.is_tokenizer(file.path, text):
+        if supported.is_tokenizer(file.path, text):
             raise _LeaveFileError(reasons.MODEL_DATA)
         if len(text) > MAX_PARSED:
             raise _LeaveFileError(_TOO_LARGE)
@@ -147,7 +167,7 @@ class _Planner:
             else:
                 findings[lines.target_of(finding)] = finding
 
-        result = self._rewrite(kinds.suffix_of(file.path), text, sorted(findings))
+        result = self._rewrite(supported.suffix_of(file.path), text, sorted(findings))
         for target, reason in result.left.items():
             left.append(Left(findings[target], reason, needs_unsafe=reason == reasons.NEEDS_UNSAFE))
         left.sort(key=lambda one: (one.finding.line, one.finding.column))

@@ -3,6 +3,8 @@
 ACCEPTED = "the config accepts it"
 MODEL_DATA = "this is a model's data file, which `audit` reads"
 NOTEBOOK = "an escape is no cure in a notebook, since agents read its cells decoded"
+TEMPLATE = "the file looks like another program's template, whose values are not known until it is filled in"
+FOREIGN = "the file {}; name it to fix it anyway"
 UNKNOWN_LANGUAGE = "fix does not know this file's language"
 SYMLINK = "this is a symlink, and the file behind it is not among those to fix"
 HARD_LINK = "the file has other hard links, from which an atomic write would part it"

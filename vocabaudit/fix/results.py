@@ -50,6 +50,7 @@ class Fixes:
     written: bool = False
     failures: tuple[str, ...] = ()
     clients: tuple[str, ...] = ()  # those of `models` whose fault lies in the client
+    only_own: bool = False  # to name a file did not count as choosing it
 
     @property
     def changed(self) -> list[FileFix]:

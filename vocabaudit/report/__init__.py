@@ -6,7 +6,7 @@
     view.py        escaping, colour and layout
     words.py       the sentences that formats share; *_words.py have those of other commands than scan
     explain.py     what a finding is to each of its models
-    ranking.py     the order of files for a person, by their kinds (kinds.py) and their history
+    ranking.py     the order of files for a person, by their kinds and their history
     outline.py     what to show when there is little room
     advice.py      what to do next; commands.py builds the commands, from the run's arguments (invocation.py)
     cures.py       the advice that depends on where a fault lies

@@ -1,5 +1,6 @@
 """The sentences of a report of `fix`."""
 
+import posixpath
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -15,6 +16,16 @@ _READING_IS_SAFE = (
     "A fixed file is safe to read, and to edit elsewhere. A small model copies an escape badly, "
     "so to have it retype a fixed line, the shield is better."
 )
+# A fix makes a line longer, so a formatter may now wrap it, or move a comment beside it.
+_FORMATTERS = {
+    "gofmt -w": (".go",),
+    "cargo fmt": (".rs",),
+    "ruff format (or black)": (".py", ".pyi"),
+    "prettier --write": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    "clang-format -i": (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp"),
+    "dotnet format": (".cs",),
+    "google-java-format -i": (".java",),
+}
 
 
 def headline(fixes: "Fixes") -> str:
@@ -57,15 +68,20 @@ def left_lines(fixes: "Fixes", everything: bool) -> list[str]:
 def advice(fixes: "Fixes", view: View) -> list[Step]:
     """What to do next."""
     commands = view.commands()
+    own = ["--only-own"] if fixes.only_own else []
     steps = []
     if fixes.changed and not fixes.written:
         flags = ["--unsafe"] if view.invocation.unsafe else []
-        steps.append(commands.fix(*flags).step("Write the changes."))
+        steps.append(commands.fix(*own, *flags).step("Write the changes."))
+    suffixes = {posixpath.splitext(file.path)[1].lower() for file in fixes.changed}
+    if formatters := [name for name, formatted in _FORMATTERS.items() if suffixes.intersection(formatted)]:
+        start = "Run" if fixes.written else "Then run"
+        steps.append(Step(f"{start} your formatter on the changed files, as lines grow: {', '.join(formatters)}."))
     left = [one for file in fixes.files for one in file.left]
     in_text = sum(1 for one in left if one.needs_unsafe)
     if in_text:
         sentence = f"--unsafe also rewrites {words.count(in_text, 'finding')} in comments and prose. See how."
-        steps.append(commands.fix("--unsafe", "--diff").step(sentence))
+        steps.append(commands.fix(*own, "--unsafe", "--diff").step(sentence))
     at_risk = {name for one in left if not one.finding.accepted for name in one.finding.models}
     clients = [name for name in fixes.clients if name in at_risk]
     if at_risk.difference(clients):

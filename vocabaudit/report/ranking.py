@@ -15,15 +15,13 @@ from typing import NamedTuple
 
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Report
+from ..project.kinds import Kind as Kind
+from ..project.kinds import kinds_in, path_from
 from ..scan.context import is_prompt_file
-from ..support import attributes, history
+from ..support import history
 from ..support.patterns import common_folder, repository_root
-from .kinds import ATTRIBUTES, Clues, kind_of, names_tests_or_docs
-from .kinds import Kind as Kind
 
 _SECONDS_FOR_GIT = 2  # for all repositories together
-_HEAD_BYTES = 2048
-_ANY_FILE = "any-file"  # a name that only a pattern for a whole folder matches
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,19 +77,19 @@ def rank(report: Report) -> Ranking:
     """
     top = common_folder(report.paths)
     deadline = time.monotonic() + _SECONDS_FOR_GIT
-    trees = [_Tree(root, files, top, deadline) for root, files in _by_root(report.files, top).items()]
+    trees = [_Tree(root, files, deadline) for root, files in _by_root(report.files, top).items()]
 
-    kinds: dict[str, Kind] = {}
-    for tree in trees:
-        kinds |= tree.kinds(report)
+    paths = [file.path for file in report.files]
+    kinds, errors = kinds_in(top, paths, report.read, set(filter(is_prompt_file, paths)), _SECONDS_FOR_GIT)
     changes: dict[str, int] = {}
     if _has_ties(report, kinds):
         for tree in trees:
             changes |= tree.changes()
 
     files = [RankedFile(file, kinds[file.path], changes.get(file.path)) for file in report.files]
-    notes = dict.fromkeys(note for tree in trees for note in tree.notes)
-    return Ranking(tuple(sorted(files, key=_display_order)), tuple(notes))
+    notes = [f"The order does not follow .gitattributes ({error})." for error in errors]
+    notes += [note for tree in trees for note in tree.notes]
+    return Ranking(tuple(sorted(files, key=_display_order)), tuple(dict.fromkeys(notes)))
 
 
 def _display_order(ranked: RankedFile) -> tuple[int, bool, int]:
@@ -122,46 +120,11 @@ def _by_root(files: Sequence[FileReport], top: Path) -> dict[Path, list[FileRepo
 class _Tree:
     """The files below one root, which is a repository or else `top`, the folder that holds all scanned paths."""
 
-    def __init__(self, root: Path, files: Sequence[FileReport], top: Path, deadline: float) -> None:
+    def __init__(self, root: Path, files: Sequence[FileReport], deadline: float) -> None:
         self._root = root
-        self._top = top
         self._deadline = deadline
-        self._files = {_path_from(root, file.path): file for file in files}
-        self._is_partly_scanned = root in top.parents
+        self._files = {path_from(root, file.path): file for file in files}
         self.notes: list[str] = []
-
-    def kinds(self, report: Report) -> dict[str, Kind]:
-        """Folders above the scanned one do not count: who scans vendor/llama.cpp wants to see its source."""
-        keeps_own_name = self._is_partly_scanned and names_tests_or_docs(self._top.name)
-        start = self._top.parent if keeps_own_name else self._top
-        marks = self._marks()
-        kinds = {}
-        for path, file in self._files.items():
-            clues = Clues(
-                is_prompt=is_prompt_file(file.path),
-                head=_head(file.path) if file.path in report.read else "",
-                widest_column=max((finding.column for finding in file.findings), default=0),
-                marked=marks.get(path, {}),
-            )
-            kinds[file.path] = kind_of(_path_from(start, file.path), clues)
-        return kinds
-
-    def _marks(self) -> dict[str, dict[Kind, bool]]:
-        """What .gitattributes says of each file. What it says of the whole scanned folder tells none from another."""
-        whole_folder = _path_from(self._root, str(self._top / _ANY_FILE))
-        paths = [path for path in self._files if not path.startswith("../")]
-        if self._is_partly_scanned:
-            paths.append(whole_folder)
-        try:
-            flags = attributes.read_flags(self._root, paths, ATTRIBUTES, self._seconds_left())
-        except (VocabauditError, OSError) as error:
-            self.notes.append(f"The order does not follow .gitattributes ({error}).")
-            return {}
-        common = {name for name, is_on in flags.pop(whole_folder, {}).items() if is_on}
-        marks = {}
-        for path, own in flags.items():
-            marks[path] = {ATTRIBUTES[name]: is_on for name, is_on in own.items() if name not in common}
-        return marks
 
     def changes(self) -> dict[str, int]:
         """Empty if there is no history to go by."""
@@ -184,18 +147,3 @@ class _Tree:
         if seconds <= 0:
             raise VocabauditError("git took too long")
         return seconds
-
-
-def _path_from(folder: Path, path: str) -> str:
-    try:
-        return os.path.relpath(path, folder).replace(os.sep, "/")
-    except ValueError:  # on another drive
-        return "../" + os.path.basename(path)
-
-
-def _head(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return file.read(_HEAD_BYTES).decode("utf-8-sig", errors="replace")
-    except OSError:  # it has gone since the scan
-        return ""

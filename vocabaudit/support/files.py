@@ -1,10 +1,12 @@
 """Bounded reads of the files that users hand us, and atomic writes."""
 
+import errno
 import json
 import os
 import stat
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +18,8 @@ from .reading import announce
 MB = 1 << 20
 MAX_DOCUMENT = 512 * MB
 _MAX_LINKS = 40  # in a chain, as on Linux
+# The extended attributes that say who may use a file: POSIX and NFS ACLs, and the labels of SELinux and Smack.
+_ACCESS_ATTRIBUTES = ("system.", "security.selinux", "security.SMACK64")
 
 
 def read_bytes(path: Path, limit: int = MAX_DOCUMENT) -> bytes:
@@ -102,8 +106,8 @@ def read_object(path: Path) -> dict[str, Any]:
 def write_atomic(path: Path, chunks: Iterable[bytes], replacing: bytes | None = None) -> None:
     """Replace a file in one step, so that a full disk or an interrupt leaves the old one whole.
 
-    The file keeps its mode, and its owner where the user may set that. An edit of a user's file passes the bytes that
-    it read as `replacing`. It is then refused if the file holds others by now, or if the owner cannot be kept.
+    The file keeps its owner, group, mode and ACL, or else the write is refused. An edit of a user's file passes the
+    bytes that it read as `replacing`. It is then also refused if the file holds others by now.
     """
     try:
         descriptor = open_descriptor(path)
@@ -137,15 +141,14 @@ def _replace(target: Path, chunks: Iterable[bytes], replacing: bytes | None) -> 
     draft = target.with_name(f".vocabaudit-{os.urandom(6).hex()}")
     old = target.stat() if target.exists() else None
     try:
-        with draft.open("xb") as file:
-            if old:
-                draft.chmod(stat.S_IMODE(old.st_mode))  # before a private file's text is in it
+        # Until it has the old file's permissions, the draft is private. That also masks a folder's default ACL.
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
             file.writelines(chunks)
             file.flush()
             if old:
-                if not _give_owner(file.fileno(), old) and replacing is not None:
-                    raise OSError("it would lose its owner or its group")
-                draft.chmod(stat.S_IMODE(old.st_mode))  # a write and a new owner both clear the set-id bits
+                _give_owner(file.fileno(), old)
+                _give_attributes(file.fileno(), target)
+                draft.chmod(stat.S_IMODE(old.st_mode))  # last, since a write and a new owner clear the set-id bits
             os.fsync(file.fileno())
         if replacing is not None and target.read_bytes() != replacing:
             raise OSError("it has changed since it was read")
@@ -154,13 +157,38 @@ def _replace(target: Path, chunks: Iterable[bytes], replacing: bytes | None) -> 
         draft.unlink(missing_ok=True)
 
 
-def _give_owner(descriptor: int, old: os.stat_result) -> bool:
-    """Give an open file the owner and the group of another, as far as is allowed, and say whether it has both."""
+def _give_owner(descriptor: int, old: os.stat_result) -> None:
     new = os.fstat(descriptor)
     if sys.platform != "win32" and (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
         try:
-            os.fchown(descriptor, -1, old.st_gid)  # any member of the group may do this, but only root the next
-            os.fchown(descriptor, old.st_uid, -1)
-        except OSError:
-            return False
-    return True
+            os.fchown(descriptor, old.st_uid, old.st_gid)
+        except OSError as error:
+            raise OSError("it would lose its owner or its group") from error
+
+
+def _give_attributes(descriptor: int, target: Path) -> None:
+    """Give an open file the extended attributes of another. Python reaches them only on Linux."""
+    if sys.platform != "linux":
+        return
+    try:
+        names = os.listxattr(target)
+    except OSError as error:
+        if error.errno == errno.ENOTSUP:  # the file system has none
+            return
+        raise
+    for name in names:
+        if name.startswith("user."):
+            with suppress(OSError):  # these are notes, and grant nothing
+                os.setxattr(descriptor, name, os.getxattr(target, name))
+    try:
+        wanted, inherited = _access_attributes(target), _access_attributes(descriptor)
+        for name in inherited.keys() - wanted.keys():
+            os.removexattr(descriptor, name)
+        for name, value in wanted.items() - inherited.items():
+            os.setxattr(descriptor, name, value)
+    except OSError as error:
+        raise OSError("it would not keep its access control list") from error
+
+
+def _access_attributes(file: Path | int) -> dict[str, bytes]:
+    return {name: os.getxattr(file, name) for name in os.listxattr(file) if name.startswith(_ACCESS_ATTRIBUTES)}

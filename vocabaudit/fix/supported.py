@@ -1,4 +1,4 @@
-"""Says from a file's name and text whether it is source, prose, or something to leave alone."""
+"""Says from a file's name and text whether `fix` can read it, and whether it defines a model's markers."""
 
 import posixpath
 import re
@@ -22,13 +22,14 @@ def suffix_of(path: str) -> str:
     return posixpath.splitext(path)[1].lower()
 
 
-def reason_to_leave(file: FileReport) -> str | None:
-    """Why a file of this name is never rewritten."""
+def reason_to_leave(file: FileReport, is_template: bool) -> str | None:
+    """Why a file is never rewritten, even if the user names it."""
     suffix = suffix_of(file.path)
-    if suffix in LANGUAGES and suffix not in _DATA_SUFFIXES:
-        return None
-    if _has_name(file.path, PATTERNS):
+    is_program = suffix in LANGUAGES and suffix not in _DATA_SUFFIXES
+    if not is_program and _has_name(file.path, PATTERNS):
         return reasons.MODEL_DATA
+    if is_template:
+        return reasons.TEMPLATE
     if suffix == ".ipynb":
         return reasons.NOTEBOOK
     if suffix in LANGUAGES or _is_prose(file):
