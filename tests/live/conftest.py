@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import weights
 from builders import ROOT, git
-from pages import Browser, chromium
+from pages import Browser, Firefox, chromium, firefox
 from programs import cached, llama_server, ollama_server
 
 # SmolLM2's own template has no tools. The two in this folder add Hermes-style calls.
@@ -71,15 +71,24 @@ def repository(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def driver():
-    with chromium() as session:
-        yield session
+def in_chromium():
+    with chromium() as driver:
+        yield Browser(driver)
+
+
+@pytest.fixture(scope="session")
+def in_firefox():
+    with firefox() as driver:
+        yield Firefox(driver)
 
 
 @pytest.fixture
-def browser(driver):
-    """A wide, light window with script on. The test fails if the page logs an error."""
-    browser = Browser(driver)
+def browser(request):
+    """A wide, light window with script on, in Chromium unless the test has the mark `in_both_browsers`.
+
+    The test fails if the page logs an error.
+    """
+    browser = request.getfixturevalue(f"in_{getattr(request, 'param', 'chromium')}")
     browser.reset()
     yield browser
     assert browser.errors() == []

@@ -1,16 +1,30 @@
-"""Opens our pages from a file in real Chromium."""
+"""Opens our pages from a file in real Chromium and Firefox."""
 
 import base64
 import os
 import shutil
 
+import pytest
 from builders import PATIENCE
 from programs import CACHE
 from selenium import webdriver
 from selenium.webdriver.support.wait import WebDriverWait
 
 AXE = CACHE / "axe-core-4.14.1/node_modules/axe-core/axe.min.js"
-WIDE, PHONE = 1280, 390
+GECKODRIVER = CACHE / "geckodriver/bin/geckodriver"
+WIDE, TABLET, PHONE = 1280, 844, 390
+
+in_both_browsers = pytest.mark.parametrize("browser", ["chromium", "firefox"], indirect=True)
+
+# geckodriver turns off updates and telemetry. With no proxy and no names, what is left can reach nothing.
+_NO_BACKGROUND_TRAFFIC = {
+    "network.proxy.type": 0,
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "dom.push.connection.enabled": False,
+}
 
 _RUN_AXE = """
 const done = arguments[0];
@@ -35,7 +49,22 @@ def chromium():
     return webdriver.Chrome(options, webdriver.ChromeService(driver))
 
 
+def firefox():
+    program = shutil.which("firefox-esr")
+    assert program, "install Debian's firefox-esr"
+    assert GECKODRIVER.exists(), "`make test-live` installs geckodriver"  # or Selenium would download one
+    options = webdriver.FirefoxOptions()
+    options.binary_location = program
+    options.enable_bidi = True
+    options.add_argument("-headless")
+    for name, value in _NO_BACKGROUND_TRAFFIC.items():
+        options.set_preference(name, value)
+    return webdriver.Firefox(options, webdriver.FirefoxService(str(GECKODRIVER)))
+
+
 class Browser:
+    """Chromium. Only it can emulate print and dark mode, and switch script off."""
+
     def __init__(self, driver):
         self.driver = driver
 
@@ -98,3 +127,26 @@ class Browser:
         if not self.run("return 'axe' in window"):
             self.run(AXE.read_text(encoding="utf-8"))
         return self.driver.execute_async_script(_RUN_AXE)
+
+
+class Firefox(Browser):
+    """WebDriver BiDi does here what the DevTools protocol does for Chromium."""
+
+    def __init__(self, driver):
+        super().__init__(driver)
+        self._errors = []
+        driver.script.add_javascript_error_handler(self._errors.append)
+
+    def reset(self):
+        self.driver.get("about:blank")
+        self.resize(WIDE)
+
+    def resize(self, width, height=850):
+        viewport = {"width": width, "height": height}
+        self.driver.browsing_context.set_viewport(context=self.driver.current_window_handle, viewport=viewport)
+
+    def errors(self):
+        """The exceptions since the last call."""
+        errors = list(self._errors)
+        self._errors.clear()
+        return errors

@@ -1,4 +1,4 @@
-"""The audit's page in real Chromium, opened from a file."""
+"""The audit's page in real Chromium and Firefox, opened from a file."""
 
 import json
 from dataclasses import replace
@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import pytest
 from builders import cli
-from pages import PHONE, WIDE
+from pages import PHONE, TABLET, WIDE, in_both_browsers
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
@@ -89,6 +89,7 @@ def test_a_family_opens_by_keyboard_and_is_whole_again_after_a_search(browser, l
     assert len(browser.find(".members").text.splitlines()) == 248
 
 
+@in_both_browsers
 def test_narrowed_to_a_model_the_page_is_that_models_own(browser, three, llama3):
     def reading():
         return browser.run(SHOWN), [heading.text for heading in browser.find_all("h1") if heading.is_displayed()]
@@ -100,6 +101,7 @@ def test_narrowed_to_a_model_the_page_is_that_models_own(browser, three, llama3)
         assert reading() == own
 
 
+@in_both_browsers
 def test_every_count_follows_the_filters_by_each_models_own_rating(browser, three):
     browser.open(three, fragment(search="fim_prefix"))
     assert browser.run(SHOWN)[1].endswith("in 2 of 3 models.")
@@ -108,7 +110,38 @@ def test_every_count_follows_the_filters_by_each_models_own_rating(browser, thre
     assert names == ["<|fim_prefix|>"]
     assert count.startswith("1 of ")
     assert count.endswith("in 1 of 3 models.")
-    assert [cell.text for cell in browser.find_all(".tally")] == ["1 marker (1 medium)", "0 markers", "0 markers"]
+    assert [cell.get_attribute("textContent") for cell in browser.find_all(".tally")] == [
+        "1 marker (1 medium)",
+        "0 markers",
+        "0 markers",
+    ]
+
+
+@in_both_browsers
+@pytest.mark.parametrize("width", [WIDE, PHONE])
+def test_unknown_is_told_from_no_marker(browser, tmp_path, width):
+    partial = save(tmp_path / "partial.json", "llama3", name="partial", partial=True)
+    browser.resize(width)
+    browser.open(page_of(tmp_path, "qwen3", "llama3", partial), fragment(search="<|im_end|>"))
+    _, lacks, may_have = browser.find_all("#matrix tbody tr:not([hidden]) td")
+    assert lacks.text == ""
+    assert may_have.text == ("? unknown partial" if width == PHONE else "? unknown")
+    assert "its profile is partial" in browser.find(".legend").text
+
+
+@in_both_browsers
+@pytest.mark.parametrize("name", ["three", "eighteen"])
+def test_a_comparison_fits_at_every_width_and_a_shared_search_shows_its_row(browser, request, name):
+    for width, height in [(PHONE, 844), (770, 850), (TABLET, 390), (1024, 700), (WIDE, 850)]:
+        browser.resize(width, height)
+        browser.open(request.getfixturevalue(name), fragment(search="<|im_end|>"))
+        box = browser.run(
+            "return document.querySelector('#matrix tbody tr:not([hidden]) .name').getBoundingClientRect()"
+        )
+        assert 0 <= box["top"] < box["bottom"] <= height, width
+        browser.run("for (const fold of document.querySelectorAll('details')) fold.open = true")
+        browser.find("[type=reset]").click()
+        assert not browser.scrolls_sideways(), width
 
 
 def test_only_the_markers_that_differ(browser, tmp_path):
@@ -118,6 +151,7 @@ def test_only_the_markers_that_differ(browser, tmp_path):
     assert browser.run(SHOWN)[0] == [first.text]
 
 
+@in_both_browsers
 def test_the_fields_and_the_list_agree_after_back(browser, three, llama3):
     def state():
         return browser.run("return Object.fromEntries(new FormData(document.forms.filters))"), browser.run(SHOWN)
@@ -141,6 +175,7 @@ def test_a_filter_that_the_page_lacks_is_not_dropped_in_silence(browser, three):
     assert browser.find("#count").text.endswith("since this report has none: model <b>gone.")
 
 
+@in_both_browsers
 def test_the_filters_come_first_for_the_keyboard_and_the_focus_follows(browser, eighteen):
     browser.open(eighteen)
     stops = []
@@ -166,6 +201,7 @@ def test_the_verdict_and_the_problems_are_on_the_first_screen(browser, eighteen)
 
 
 @pytest.mark.parametrize("name", ["eighteen", "whole_catalog"])
+@in_both_browsers
 def test_names_stay_whole_and_in_view_when_the_matrix_is_scrolled(browser, request, name):
     browser.open(request.getfixturevalue(name))
     cut_or_out_of_view = browser.run("""
@@ -230,6 +266,7 @@ def test_without_script_the_whole_audit_is_there(browser, three):
     assert "<|im_end|>" in browser.find("#matrix").text
 
 
+@in_both_browsers
 def test_hostile_text_stays_text(browser, tmp_path):
     attack = """</script></title></style>"'><img src=x onerror=alert(1)>&amp;{{7*7}}"""
     texts = [attack, *(f"{attack}\t\n{number}" for number in range(5))]

@@ -1,4 +1,4 @@
-"""A scan's page in real Chromium, opened from a file."""
+"""A scan's page in real Chromium and Firefox, opened from a file."""
 
 from pathlib import Path
 from urllib.parse import urlencode
@@ -7,7 +7,7 @@ import gguf
 import pytest
 import tokenizers
 from builders import ROOT, cli, git, write
-from pages import PHONE, WIDE
+from pages import PHONE, TABLET, WIDE, in_both_browsers
 from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
@@ -101,6 +101,7 @@ def test_narrowed_to_a_model_the_page_says_what_that_models_scan_says(browser, s
     assert compared > 1000
 
 
+@in_both_browsers
 def test_the_advice_is_for_the_chosen_model(browser, project):
     browser.open(project, fragment(model="qwen3"))
     text = browser.find("main").text
@@ -112,6 +113,7 @@ def test_the_advice_is_for_the_chosen_model(browser, project):
     assert "vocabaudit run" not in text
 
 
+@in_both_browsers
 def test_every_count_follows_the_filters(browser, project):
     browser.open(project)
     assert browser.find("#count").text == "37 findings, in 6 files."
@@ -123,6 +125,7 @@ def test_every_count_follows_the_filters(browser, project):
     assert [square.text for square in browser.find_all("#map button")] == ["1"]
 
 
+@in_both_browsers
 def test_files_are_in_the_order_of_the_text_report_and_data_is_folded(browser, project):
     browser.open(project)
     assert [kind.text for kind in browser.find_all("h3")] == ["Agent instructions", "Source", "Tests", "Data"]
@@ -144,6 +147,7 @@ def test_files_are_in_the_order_of_the_text_report_and_data_is_folded(browser, p
         ("nowhere", []),
     ],
 )
+@in_both_browsers
 def test_search(browser, project, typed, found):
     browser.open(project)
     browser.find("[name=search]").send_keys(typed)
@@ -154,11 +158,12 @@ def test_a_folder_with_a_skipped_file_does_not_look_whole(browser, project):
     browser.open(project)
     choose(browser, "folder", "server/")
     assert browser.find("#count").text == (
-        "33 of 37 findings, in 2 of 6 files. Limits names 1 matching file that the scan skipped."
+        "33 of 37 findings, in 2 of 6 files, in the folder server/. Limits names 1 matching file that the scan skipped."
     )
     assert "server/logo.png" in browser.find("#limits").text
 
 
+@in_both_browsers
 def test_a_view_can_be_shared_and_survives_back(browser, project):
     browser.open(project)
     choose(browser, "model", "qwen3")
@@ -179,6 +184,7 @@ def test_a_view_can_be_shared_and_survives_back(browser, project):
     assert browser.find("#count").text.endswith("since this report has none: model llama3, state new.")
 
 
+@in_both_browsers
 def test_by_keyboard_the_filters_come_first_and_the_focus_follows(browser, here):
     write({f"{number:02}.py": "'<think>'\n" * 12 for number in range(20)})
     browser.open(page_of(here.parent, "-m", "qwen3"))
@@ -194,7 +200,9 @@ def test_by_keyboard_the_filters_come_first_and_the_focus_follows(browser, here)
 
     browser.find_all("#map button")[3].send_keys(Keys.ENTER)
     assert "03.py" in browser.focused.text
-    assert browser.find("#count").text == "12 of 240 findings, in 1 of 20 files."
+    assert (
+        browser.find("#count").text == "12 of 240 findings, in 1 of 20 files, in the file 03.py, of the marker <think>."
+    )
 
 
 def test_an_open_file_names_every_model(browser, here):
@@ -213,6 +221,80 @@ def test_the_map_has_a_column_for_the_rest_of_the_markers(browser, here):
     assert browser.find_all("#map tbody tr")[1].text == "b.txt\n1"
 
 
+@in_both_browsers
+def test_the_whole_line_is_searched_and_our_dots_are_not(browser, here):
+    filler = "x " * 200
+    write({"a.txt": f"Early {filler}<think>{filler} late\n", "b.txt": "<think> wait...\n"})
+    browser.open(page_of(here.parent, "-m", "qwen3"))
+    for typed, path, shown in [
+        ("early", "a.txt", "Early x"),
+        ("LATE", "a.txt", "x  late"),
+        ("...", "b.txt", "wait..."),
+    ]:
+        browser.find("[type=reset]").click()
+        browser.find("[name=search]").send_keys(typed)
+        assert names(browser) == [path]
+        assert shown in browser.find(".row").text
+        assert browser.find("#count").text == "1 of 2 findings, in 1 of 2 files."
+
+
+def test_a_line_too_long_to_search_is_owned_up_to(browser, here):
+    write({"a.txt": "early " + "x" * 200_000 + " near <think>"})
+    browser.open(page_of(here.parent, "-m", "qwen3"), fragment(search="early"))
+    assert "The lines of 1 finding were searched only near the marker" in browser.find("#count").text
+    assert "up to 100,000 characters" in browser.find("#limits").text
+    browser.open(here.parent / "page.html", fragment(search="near"))
+    assert browser.find("#count").text == "1 finding, in 1 file."
+
+
+@in_both_browsers
+@pytest.mark.parametrize("models", [["-m", "llama3"], ["-m", "llama3", "-m", "qwen3"]])
+def test_a_square_lists_as_many_findings_as_it_says(browser, here, models):
+    many = [f"<|reserved_special_token_{number}|> wanted\n" for number in range(14)]
+    write({"a.txt": "<|eot_id|> wanted <think>\n" * 5 + "<|eot_id|>\n" * 10 + "".join(many), "b.txt": many[0]})
+    browser.open(page_of(here.parent, *models))
+    browser.find("[name=search]").send_keys("wanted")
+    whole = browser.find("#count").text
+    for at in (0, -2, -1):  # with one model, -2 is in the column for the rest
+        square = browser.find_all("#map button")[at]
+        said = square.text
+        square.click()
+        assert browser.find("#count").text.split()[0] == said
+        assert browser.find("[name=search]").get_attribute("value") == "wanted"
+        browser.driver.back()
+        browser.wait_until(lambda: browser.find("#count").text == whole)
+    browser.find("#map button").click()
+    browser.find("#widen").click()
+    assert "in the file" not in browser.find("#count").text
+
+
+@in_both_browsers
+@pytest.mark.parametrize("typed", ["</think>", "</THINK> ", "\\u003c/think>"])
+def test_a_search_for_a_marker_finds_only_that_marker(browser, here, typed):
+    write({"a.py": "a = '<think></think><|im_end|>'\n"})
+    browser.open(page_of(here.parent, "-m", "qwen3"))
+    browser.find("[name=search]").send_keys(typed)
+    assert browser.find("#count").text == "1 of 3 findings, in 1 file, of the marker </think>."
+    assert [mark.text for mark in browser.find_all("mark")] == ["</think>"]
+
+
+@in_both_browsers
+@pytest.mark.parametrize("width", [PHONE, TABLET])
+def test_in_a_narrow_window_the_advice_comes_first_and_a_link_shows_its_files(browser, project, width):
+    def top(selector):
+        return browser.run("return document.querySelector(arguments[0]).getBoundingClientRect().top", selector)
+
+    browser.resize(width)
+    browser.open(project)
+    assert "37 findings in 6 files scanned, for qwen3" in browser.find(".verdict").text
+    assert top(".steps") < 850
+    assert top(".steps") < top("#bars") < top("#filters") < top("#list")
+    browser.open(project, fragment(folder="my_tokenizer/"))
+    assert browser.find("#count").text.endswith("in the folder my_tokenizer/.")
+    assert 0 <= top("#count") < top(".file") < 850
+    assert not browser.scrolls_sideways()
+
+
 def test_the_limit_cuts_findings_and_never_a_file(browser, here):
     write({"chats.jsonl": '"<|im_end|>"\n' * 60_000 + '"<think>"\n', "src/parser.py": "'<|fim_prefix|>'"})
     browser.open(page_of(here.parent, "-m", "qwen3"))
@@ -222,7 +304,7 @@ def test_the_limit_cuts_findings_and_never_a_file(browser, here):
         ("src/parser.py", "1 finding"),
         ("chats.jsonl", "60,001 findings"),
     ]
-    browser.find("[name=search]").send_keys("<think>")
+    browser.find("[name=search]").send_keys("<think")
     assert browser.find(".row .dim").text == "60001:2"
     assert "The lines of 10,002 findings are not on the page, and were not searched" in browser.find("#count").text
 
@@ -270,6 +352,7 @@ def test_axe_finds_no_fault_and_nothing_overflows(browser, survey, project, widt
         assert not browser.scrolls_sideways()
 
 
+@in_both_browsers
 def test_on_a_phone_the_map_says_that_it_scrolls_and_keeps_the_paths_in_view(browser, survey):
     browser.resize(PHONE)
     browser.open(survey)

@@ -4,7 +4,8 @@ import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -170,6 +171,22 @@ class Reader:
             whole_text = without_surrogates(head) if self._parse and len(head) <= context.MAX_PARSED else None
             contexts = contexts or self._classifier.classify(path, whole_text, [hit.offset for hit in hits])
             batch.found.append(FileHits(path, hits, contexts))
+
+
+def read_lines(path: str, numbers: Collection[int], longest: int) -> Iterator[tuple[int, str]]:
+    """The lines with these numbers, as a scan reads and counts them. Those that are too long or gone are left out."""
+    last = max(numbers)
+    number, line = 1, ""
+    with suppress(OSError, UnicodeError), open(os.open(path, _OPEN_FLAGS), "rb", buffering=0) as file:
+        for chunk in chain(_decode(read_blocks(path, file.read)), ["\n"]):
+            *ended, line = (line + chunk).split("\n")
+            for text in ended:
+                if number in numbers and len(text) <= longest:
+                    yield number, without_surrogates(text)
+                number += 1
+            if number > last:
+                return
+            line = line[: longest + 1]  # enough to tell that it is too long
 
 
 def _read_head(chunks: Iterator[str]) -> str:

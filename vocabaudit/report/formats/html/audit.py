@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ....core.profile import Problem, Profile
 from ....models import compare
-from ....models.agreement import Agreement, agreement
+from ....models.agreement import Agreement, agreement, blind_spots
 from ... import audit_words
 from ...view import View, width
 from .page import render_page
@@ -55,6 +55,7 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
     models = [_model(profile, roomy) for profile in profiles]
     markers = [marker for profile in profiles for marker in profile.markers]
     found = agreement(profiles) if len(profiles) > 1 else None
+    matrix = compare.rows(profiles) if found else []
     lead, folded = _lead_and_folded(_notice(profiles, found))
     return render_page(
         "audit.html",
@@ -67,7 +68,8 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
         lead=lead,
         folded=folded,
         folded_warnings=_models_by_check(profiles) if folded.problems else {},
-        matrix=compare.rows(profiles) if found else [],
+        matrix=matrix,
+        unknown=_unknown(matrix, profiles),
         differing={row.texts[0] for row in found.markers} if found else set(),
         roomy=roomy,
         # A window that is narrower than this gets cards in place of the matrix, so no square is ever off screen.
@@ -76,6 +78,19 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
         roles=sorted({str(marker.role) for marker in markers}),
         kinds=sorted({marker.kind for marker in markers}),
     )
+
+
+def _unknown(matrix: Sequence[compare.Row], profiles: Sequence[Profile]) -> dict[str, set[str]]:
+    """By a row's first text, the models that lack the marker but whose audits could have missed it."""
+    partial = {profile.name for profile in profiles if profile.partial}
+    blind = blind_spots(profiles)
+    unknown = {}
+    for row in matrix:
+        gap = blind.get(row.marker.role)
+        lacking = {profile.name for profile, cell in zip(profiles, row.cells, strict=True) if cell is None}
+        if names := lacking & partial.union(gap.models if gap else ()):
+            unknown[row.texts[0]] = names
+    return unknown
 
 
 def _model(profile: Profile, roomy: bool) -> Model:

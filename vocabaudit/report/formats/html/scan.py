@@ -11,6 +11,7 @@ from ...ranking import Ranking, origin, rank
 from ...view import View
 from .page import as_json, render_page
 from .scan_data import MAX_FINDINGS, page_data
+from .whole_lines import MAX_ALL_LINES, MAX_LINE
 
 _SCRIPTS = ["common.js", "filters.js", "scan-match.js", "scan-list.js", "scan-map.js", "scan.js"]
 _MOST_FOLDERS = 2000  # in the filter's menu
@@ -28,6 +29,7 @@ class Lead:
     style: str
     headline: str
     new_and_accepted: str
+    extent: str
     is_about_clients: bool
     consequences: list[words.Consequence]
     steps: list[advice.Step]
@@ -44,7 +46,7 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
             leads.append(_lead(profile.name, own, ranking.narrowed_to(own), view))
 
     data = page_data(report, ranking, {lead.model: lead.paths for lead in leads})
-    listed = sum(len(group["lines"]) for file in data["files"] for group in file["groups"])
+    listed = [line for file in data["files"] for group in file["groups"] for line in group["lines"]]
     files = _in_order(ranking)
     return render_page(
         "scan.html",
@@ -55,7 +57,10 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
         leads=leads,
         choices=_choices(report, ranking),
         data=as_json(data, view),
-        cut=words.count_findings(report) - listed,
+        cut=words.count_findings(report) - len(listed),
+        partly_quoted=sum(line[-1] is None for line in listed),
+        longest_line=MAX_LINE,
+        room_for_lines=MAX_ALL_LINES,
         most_findings=MAX_FINDINGS,
         plain=[(file, outline.sample(file, _PLAIN_FINDINGS)) for file in files[:_PLAIN_FILES]],
         explainer=Explainer(report),
@@ -69,12 +74,19 @@ def _lead(model: str, report: Report, ranking: Ranking, view: View) -> Lead:
         style=_style(report),
         headline=words.headline(report),
         new_and_accepted=words.new_and_accepted(report),
+        extent=_extent(report),
         is_about_clients=all(profile.fault_in == "client" for profile in report.profiles),
         consequences=words.consequences(report),
         steps=advice.for_scan(report, view) if report.files else [],
         limits=words.limits(replace(report, skipped=(), stale=(), notes=())),  # the rest holds for every model
         paths=[file.path for file in _in_order(ranking)],
     )
+
+
+def _extent(report: Report) -> str:
+    """The counts and the models, for a phone's first screen."""
+    findings, files = words.count(words.count_findings(report), "finding"), words.count(report.scanned, "file")
+    return f"{findings} in {files} scanned, for {words.some(profile.name for profile in report.profiles)}."
 
 
 def _style(report: Report) -> str:

@@ -7,15 +7,16 @@ so their figures are right even where lines are left out.
 
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 from ....core.findings import Finding, Report, gravity
 from ... import words
 from ...explain import PLACES, Explainer, remark
 from ...ranking import Kind, RankedFile, Ranking
+from .whole_lines import WholeLines, cut_ends
 
 MAX_FINDINGS = 50_000
-_EXCERPT_MARGIN = 59
 
 _Json = dict[str, Any]
 
@@ -24,13 +25,15 @@ def page_data(report: Report, ranking: Ranking, orders: Mapping[str, Sequence[st
     """`orders` has the paths to list for each model, and under "" those for all models together."""
     descriptions = _Descriptions(report)
     room = _share([len(file.findings) for file in report.files], MAX_FINDINGS)
-    files = [_file(ranked, descriptions, room) for ranked in ranking.files]
+    whole_lines = WholeLines(report)
+    files = [_file(ranked, descriptions, whole_lines, room) for ranked in ranking.files]
     numbers = {ranked.file.path: number for number, ranked in enumerate(ranking.files)}
     return {
         "models": [{"name": profile.name, "evidence": words.evidence(profile)} for profile in report.profiles],
         "kinds": [{"name": kind, "label": kind.label, "isFolded": kind.is_folded} for kind in Kind],
         "descriptions": descriptions.all,
         "files": files,
+        "wholeLines": [_without_tabs(text) for text in whole_lines.texts],
         "orders": [{"model": model, "files": [numbers[path] for path in paths]} for model, paths in orders.items()],
         "skipped": [skip.path for skip in report.skipped],
     }
@@ -71,7 +74,7 @@ def _share(sizes: Sequence[int], room: int) -> int:
     return max(fitting, 1)
 
 
-def _file(ranked: RankedFile, descriptions: _Descriptions, room: int) -> _Json:
+def _file(ranked: RankedFile, descriptions: _Descriptions, whole_lines: WholeLines, room: int) -> _Json:
     file = ranked.file
     alike: dict[int, list[Finding]] = {}
     for finding in sorted(file.findings, key=gravity):
@@ -79,10 +82,15 @@ def _file(ranked: RankedFile, descriptions: _Descriptions, room: int) -> _Json:
 
     # The groups share the file's room, so that a rare marker is not crowded out by a frequent one.
     share = _share([len(findings) for findings in alike.values()], room)
+    listed = {}
+    for number, findings in alike.items():
+        listed[number] = findings[: min(share, room)]
+        room -= len(listed[number])
+
+    wholes = whole_lines.add(file.path, list(chain.from_iterable(listed.values())))
     groups = []
     for number, findings in alike.items():
-        lines = [_line(finding) for finding in findings[: min(share, room)]]
-        room -= len(lines)
+        lines = [_line(finding, wholes) for finding in listed[number]]
         groups.append({"description": number, "count": len(findings), "lines": lines})
     return {
         "path": file.path,
@@ -93,7 +101,16 @@ def _file(ranked: RankedFile, descriptions: _Descriptions, room: int) -> _Json:
     }
 
 
-def _line(finding: Finding) -> list[str]:
-    """A list, since names of fields would be most of the page: where, the text before and after, and any remark."""
-    before, after = words.excerpt(finding, _EXCERPT_MARGIN)
-    return [f"{finding.line}:{finding.column}", before, after, remark(finding)]
+def _line(finding: Finding, wholes: Mapping[Finding, int]) -> list[object]:
+    """A list, since names of fields would be most of the page: where, the text before and after, and any remark.
+
+    If that is not the whole line, three more follow: whether each end is cut, and the whole line's number or None.
+    """
+    before, after = _without_tabs(finding.before), _without_tabs(finding.after)
+    line: list[object] = [f"{finding.line}:{finding.column}", before, after, remark(finding)]
+    ends = cut_ends(finding)
+    return [*line, *ends, wholes.get(finding)] if any(ends) else line
+
+
+def _without_tabs(text: str) -> str:
+    return text.replace("\t", " ")

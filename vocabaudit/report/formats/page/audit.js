@@ -5,6 +5,8 @@ const ownTables = Array.from(document.querySelectorAll(".own"));
 const differingRows = matrix ? rowsOf(matrix).filter((row) => row.node.hasAttribute("data-differs")) : [];
 const differing = new Set(differingRows.flatMap((row) => row.members.map((member) => member.text)));
 
+const firstResult = () => Array.from(document.querySelectorAll(".markers tbody tr:not([hidden])")).find((row) => row.offsetParent);
+
 // Returns the sentence that counts what is shown.
 function show(filters) {
   const model = filters.model ?? "";

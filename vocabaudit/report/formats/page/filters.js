@@ -1,5 +1,8 @@
 // The filters of a page. They are kept in the URL's fragment, so a view can be shared and survives Back.
-// The page's own script defines show(filters), which returns a sentence that counts what it shows.
+// The page's own script defines show(filters), which returns a sentence that counts what it shows, and
+// firstResult(), which returns the first element that passes the filters, if any does.
+
+const SEEN = "seen";
 
 const form = document.getElementById("filters");
 const fields = Array.from(form.querySelectorAll("input, select"));
@@ -38,12 +41,26 @@ function readAddress() {
   refresh(ignored);
 }
 
+// A link with filters was sent for what they find, and a long lead may stand above that. A model has a lead of its own.
+// A step of the history that was seen before is marked, since the browser knows where the reader was in it.
+function followAddress() {
+  readAddress();
+  if (history.state === SEEN) return;
+  history.replaceState(SEEN, "");
+  if (chosenFields().every((field) => field.name === "model")) return;
+  const isInView = () => (firstResult() ?? form).getBoundingClientRect().top < window.innerHeight * 0.75;
+  if (isInView()) return;
+  for (const fold of document.querySelectorAll("details.gives-way")) fold.open = false;
+  form.scrollIntoView();
+  firstResult()?.scrollIntoView({ block: "nearest" });
+}
+
 function writeAddress(changed) {
   const address = new URL(location.href);
   address.hash = new URLSearchParams(chosenFields().map((field) => [field.name, field.value]));
   const searching = changed === form.elements.search;
-  if (typing && searching) history.replaceState(null, "", address);
-  else if (address.href !== location.href) history.pushState(null, "", address);
+  if (typing && searching) history.replaceState(SEEN, "", address);
+  else if (address.href !== location.href) history.pushState(SEEN, "", address);
   typing = searching;
 }
 
@@ -71,8 +88,8 @@ function startFilters() {
     for (const field of fields) field.value = "";
     onChange(null);
   });
-  window.addEventListener("popstate", readAddress);
+  window.addEventListener("popstate", followAddress);
   window.addEventListener("pageshow", (event) => event.persisted && readAddress());
   form.hidden = false;
-  readAddress();
+  followAddress();
 }

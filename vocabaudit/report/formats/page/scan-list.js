@@ -82,10 +82,13 @@ function groupNode({ description, readings, count: total, lines }, layout) {
   const accepted = description.accepted ? ` (accepted: ${description.accepted})` : "";
   const title = element("p", "", element("code", "", description.marker), ` ${description.place}, ${total === 1 ? "once" : count(total, "time")}${accepted}`);
   const effects = readings.map((one) => element("p", "reading", tag(one.severity), element("span", "", one.effect + forModels(one.models, layout))));
-  const lineNode = ({ where, before, after, remark }) => {
-    const code = element("code", "", before, element("mark", readings[0].severity, description.marker), after);
+  const lineNode = ({ where, before, after, remark, isStartCut, isEndCut, elsewhere }) => {
+    const start = (isStartCut ? "..." : "") + before.trimStart();
+    const end = isEndCut ? `${after}...` : after.trimEnd();
+    const code = element("code", "", start, element("mark", readings[0].severity, description.marker), end);
     const row = element("li", "row", element("span", "dim", where), code);
     if (remark) row.append(element("small", "", remark));
+    if (elsewhere) row.append(element("small", "", "Elsewhere on the line: ", element("code", "", elsewhere)));
     return row;
   };
   const node = element("div", "group", title, ...effects, ...paged(element("ul"), lines, lineNode, layout.firstLines, "line"));

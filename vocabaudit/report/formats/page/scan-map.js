@@ -14,7 +14,7 @@ function header(scope, ...children) {
 // Each model, with how many of the matching files it cannot safely edit. The best model is first.
 function rankModels(matches, filters) {
   const unsafe = new Map(data.models.map((model) => [model.name, 0]));
-  const asksAboutFindings = ["search", "severity", "context", "marker", "state"].some((name) => filters[name]);
+  const asksAboutFindings = ["search", "severity", "context", "marker", "state", "without"].some((name) => filters[name]);
   for (const { file, groups } of matches) {
     for (const name of file.unsafeFor) {
       const matchesForModel = !asksAboutFindings || groups.some((group) => readingFor(group, name));
@@ -40,7 +40,8 @@ function modelColumns(ranks) {
   return ranks.map(({ name }) => ({ name, filters: { model: name }, reading: (group) => readingFor(group, name) }));
 }
 
-function markerColumns(rows) {
+// `without` has the markers that are left out already.
+function markerColumns(rows, without) {
   const counts = new Map();
   for (const { description, count } of rows.flatMap((one) => one.groups)) {
     counts.set(description.marker, (counts.get(description.marker) ?? 0) + count);
@@ -49,7 +50,7 @@ function markerColumns(rows) {
   const named = markers.slice(0, MAP_MARKERS);
   const columnFor = (name, filters, holds) => ({ name, filters, reading: (group) => holds(group.description.marker) && group.readings[0] });
   const columns = named.map((marker) => columnFor(marker, { marker }, (text) => text === marker));
-  if (markers.length > named.length) columns.push(columnFor("the rest", {}, (text) => !named.includes(text)));
+  if (markers.length > named.length) columns.push(columnFor("the rest", { without: [...without, ...named].join("\n") }, (text) => !named.includes(text)));
   return columns;
 }
 
@@ -61,14 +62,14 @@ function square({ file, groups }, column, onChoice) {
   const button = element("button", worst, number(total));
   button.title = `${count(total, "finding")}, ${worst} at worst: ${column.name} in ${file.path}`;
   button.setAttribute("aria-label", button.title);
-  button.addEventListener("click", () => onChoice({ search: file.path, ...column.filters }));
+  button.addEventListener("click", () => onChoice({ file: file.path, ...column.filters }));
   return element("td", "", button);
 }
 
 // With `ranks` there is a column for each model, and without them one for each marker.
-function mapParts(matches, ranks, onChoice) {
+function mapParts(matches, filters, ranks, onChoice) {
   const rows = matches.slice(0, MAP_FILES);
-  const columns = ranks ? modelColumns(ranks) : markerColumns(rows);
+  const columns = ranks ? modelColumns(ranks) : markerColumns(rows, markersLeftOut(filters));
   const heads = columns.map((column) => header("col", element("span", "", column.name)));
   const body = rows.map((one) => element("tr", "", header("row", one.file.path), ...columns.map((column) => square(one, column, onChoice))));
   return [element("thead", "", element("tr", "", header("col", "File"), ...heads)), element("tbody", "", ...body)];

@@ -6,13 +6,20 @@ const list = document.getElementById("list");
 let shown = null; // the matches and the filters, for printing
 
 // Such as "12 of 40 findings, in 3 of 9 files".
-function countSentence({ matches, unsearched, skipped, scope }, filters) {
+function countSentence({ matches, unsearched, partlySearched, skipped, scope, markers }, filters) {
   const all = match({ search: "", model: filters.model }).matches;
   const part = (some, total, noun) => (some === total ? count(total, noun) : `${number(some)} of ${count(total, noun)}`);
   let sentence = `${part(countFindings(matches), countFindings(all), "finding")}, in ${part(matches.length, all.length, "file")}`;
   if (filters.model) sentence += `, for ${filters.model}`;
+  // A menu is too narrow to show a long value, and the map's filters have no menu.
+  if (filters.folder) sentence += `, in the folder ${filters.folder}`;
   if (scope) sentence += `, in ${scope}`;
+  if (filters.file) sentence += `, in the file ${filters.file}`;
+  const named = filters.marker ? [filters.marker] : Array.from(markers ?? []);
+  if (named.length) sentence += `, of the marker ${named.join(" or ")}`;
+  if (filters.without) sentence += `, without ${count(markersLeftOut(filters).length, "more frequent marker")}`;
   if (unsearched) sentence += `. The lines of ${count(unsearched, "finding")} are not on the page, and were not searched`;
+  if (partlySearched) sentence += `. The lines of ${count(partlySearched, "finding")} were searched only near the marker; Limits says why`;
   if (skipped && (filters.search.trim() || filters.folder)) sentence += `. Limits names ${count(skipped, "matching file")} that the scan skipped`;
   return sentence;
 }
@@ -20,10 +27,19 @@ function countSentence({ matches, unsearched, skipped, scope }, filters) {
 function listFromMap(values) {
   setFilters(values);
   form.scrollIntoView();
-  list.querySelector(".file > summary").focus({ preventScroll: true });
+  firstResult().focus({ preventScroll: true });
 }
 
+const widen = document.getElementById("widen");
+widen.addEventListener("click", () => {
+  setFilters({ file: "", without: "" });
+  form.elements.search.focus({ preventScroll: true }); // the button is hidden now
+});
+
+const firstResult = () => list.querySelector(".file > summary");
+
 function show(filters) {
+  widen.hidden = !filters.file && !filters.without;
   const found = match(filters);
   const { matches } = found;
   shown = { matches, filters };
@@ -37,7 +53,7 @@ function show(filters) {
   const map = document.getElementById("map");
   map.hidden = countFindings(matches) === 0;
   map.querySelector("h2").textContent = `${matches.length > MAP_FILES ? `The first ${MAP_FILES} files` : "Files"}, by ${ranks ? "model" : "marker"}`;
-  map.querySelector("table").replaceChildren(...mapParts(matches, ranks, listFromMap));
+  map.querySelector("table").replaceChildren(...mapParts(matches, filters, ranks, listFromMap));
   showScrollHint();
   return countSentence(found, filters);
 }
