@@ -1,14 +1,14 @@
 - id: vocabaudit
   name: vocabaudit
   description: Find strings that a model takes for structure
-  entry: vocabaudit scan
+  entry: vocabaudit scan --require-model
   language: python
   types: [text]
   require_serial: true
 - id: vocabaudit-fix
   name: vocabaudit fix
   description: Respell string literals so that they hold no marker
-  entry: vocabaudit fix
+  entry: vocabaudit fix --only-own
   language: python
   types: [text]
   require_serial: true

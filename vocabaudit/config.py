@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -44,11 +44,28 @@ class Config:
     fail_on: str | None = None
     markers: tuple[Marker, ...] = ()
     accepted: tuple[Acceptance, ...] = ()
+    baseline: str | None = None  # as it is written
     allows_inner: bool = False  # whether configs in subfolders add to it; not after --config or --no-config
+    # In a config from a commit: gives a model as it was there, or None if the files on disk will do.
+    earlier_model: Callable[[str], Profile | None] | None = None
 
     @property
     def name(self) -> str:
         return os.path.relpath(self.path) if self.path else ""
+
+    def baseline_path(self) -> Path | None:
+        """The baseline, from the working directory. An update writes there, so it must be a place in the project."""
+        if not (self.path and self.baseline):
+            return None
+        folder = self.path.parent
+        project = os.path.realpath(repository_root(folder) or folder)
+        place = Path(os.path.realpath(folder / self.baseline))
+        if not place.is_relative_to(project) or ".git" in map(str.lower, place.relative_to(project).parts):
+            raise VocabauditError(
+                f"{self.name} names a baseline that lies outside the project, or in .git. "
+                "Move it, or name it with --baseline."
+            )
+        return Path(os.path.relpath(folder), self.baseline)
 
     def model_paths(self) -> list[str]:
         """Where each model would be, if it is a file or a folder."""
@@ -62,7 +79,9 @@ class Config:
         for model in self.models:
             if is_url(model):
                 raise self._not_local("a server")
-            if not is_built_in(model, folder) and os.path.exists(folder / model):
+            if self.earlier_model and (earlier := self.earlier_model(model)):
+                models.append(earlier)
+            elif not is_built_in(model, folder) and os.path.exists(folder / model):
                 models.append(folder / model)
             elif profile := load_named(model):
                 models.append(profile)
@@ -132,9 +151,9 @@ def _outermost(start: Path) -> Config | None:
     return None
 
 
-def read_config(path: Path) -> Config | None:
-    """The config in a file. None for a pyproject.toml that has no settings of ours."""
-    table = _read_table(path)
+def read_config(path: Path, data: bytes | None = None) -> Config | None:
+    """The config in a file, or in `data` in its place. None for a pyproject.toml that has no settings of ours."""
+    table = _read_table(path, data)
     return None if table is None else _parse(table, path, path.parent)
 
 
@@ -160,14 +179,14 @@ def _candidates(start: Path) -> Iterator[Path]:
             return
 
 
-def _read_table(path: Path) -> Any:
+def _read_table(path: Path, data: bytes | None = None) -> Any:
     """Our settings in a file, not yet checked. None for a pyproject.toml that has none."""
     short_path = Path(os.path.relpath(path))
     is_pyproject = path.name == "pyproject.toml"
     # A pyproject.toml that does not mention us is not ours to judge, even if it is broken.
-    if is_pyproject and "vocabaudit" not in decode(read_bytes(short_path), "replace"):
+    if is_pyproject and "vocabaudit" not in decode(read_bytes(short_path) if data is None else data, "replace"):
         return None
-    document = _read_toml(short_path)
+    document = _read_toml(short_path) if data is None else parse_toml(decode(data, "replace"), short_path)
     tools = document.get("tool")
     table = tools.get("vocabaudit") if isinstance(tools, dict) else None
     # A file of our own may also have its settings under [tool.vocabaudit], if it holds nothing else.
@@ -194,7 +213,7 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 def _parse(table: Any, path: Path, root: Path) -> Config:
     """Check the settings that were read from `path`. Their patterns start at `root`."""
     try:
-        _check_keys(table, ("models", "exclude", "fail-on", "extra-markers", "accept"), "the config")
+        _check_keys(table, ("models", "exclude", "fail-on", "extra-markers", "accept", "baseline"), "the config")
         excludes = _strings(table, "exclude")
         return Config(
             path=path,
@@ -203,6 +222,7 @@ def _parse(table: Any, path: Path, root: Path) -> Config:
             fail_on=_choice(table, "fail-on", FAIL_ON),
             markers=tuple(_marker(entry) for entry in _list(table, "extra-markers")),
             accepted=tuple(_acceptance(entry, root) for entry in _list(table, "accept")),
+            baseline=_file_name(table, "baseline"),
         )
     except ValueError as error:
         message = str(error)
@@ -264,6 +284,13 @@ def _string(table: dict[str, Any], key: str, what: str) -> str:
     value = table.get(key)
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"{what} needs a {key}, as a string")
+    return value
+
+
+def _file_name(table: dict[str, Any], key: str) -> str | None:
+    value = table.get(key)
+    if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+        raise ValueError(f"{key} must be the name of a file, as a string")
     return value
 
 

@@ -51,6 +51,25 @@ def test_a_baseline_accepts_all_that_it_recorded(here):
     assert report["stale"] == []
 
 
+# c52f51e recorded these and PROJECT, with `scan -m QWEN --decode-json --update-baseline`. It was the first to decode.
+ESCAPED = {
+    "chat.jsonl": '{"text": "done\\u003c/think>"}\n',
+    "book.ipynb": {"nbformat": 4, "cells": [{"cell_type": "code", "source": ["a = 1\n", 'b = "</think>"']}]},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "files", "total"), [("baseline.json", PROJECT, 8), ("baseline-c52f51e.json", PROJECT | ESCAPED, 10)]
+)
+@pytest.mark.parametrize("folder", ["", "moved/"])
+def test_a_baseline_of_either_release_opens_as_it_is_and_follows_a_move(here, name, files, total, folder):
+    stored = (SAMPLES / name).read_bytes()
+    write({folder + path: text for path, text in files.items()} | {name: stored})
+    report = cli_json("scan", "-m", QWEN, "--decode-json", "--baseline", name)
+    assert (report["summary"]["accepted"], report["summary"]["findings"], report["stale"]) == (total, total, [])
+    assert Path(name).read_bytes() == stored
+
+
 def test_the_hashes_of_a_baseline_still_tell_which_finding_is_new(here):
     report = scan_with_baseline(PROJECT | {"src/calls.py": 'NEW = "</tool_call>"\n' + PROJECT["src/calls.py"]})
     new = [(path, finding["line"]) for path, finding in findings(report) if not finding.get("accepted")]

@@ -17,7 +17,7 @@ _CONFIG = "vocabaudit.config"
 
 
 def remember_config(config: Config) -> None:
-    _context().meta[_CONFIG] = config.name or None
+    _context().meta[_CONFIG] = config
 
 
 def commands(profiles: Sequence[Profile]) -> Commands:
@@ -29,17 +29,19 @@ def current(profiles: Iterable[Profile]) -> Invocation:
     """The invocation that gave these profiles."""
     context = _context()
     given = context.params  # which lacks the options that this command does not have
+    config = context.meta.get(_CONFIG, Config())
     has_budget = context.get_parameter_source("max_requests") is ParameterSource.COMMANDLINE
     return Invocation(
         profiles=tuple(profiles),
         are_models_configured=not given.get("models"),
         paths=_paths(given),
-        config=context.meta.get(_CONFIG),
+        config=config.name or None,
         config_flags=_config_flags(given),
         excludes=given.get("exclude", ()),
         max_requests=given["max_requests"] if has_budget else None,
         since=given.get("since"),
         baseline=str(given["baseline"]) if given.get("baseline") else None,
+        has_baseline=bool(given.get("baseline") or config.baseline),
         unsafe=given.get("unsafe", False),
         own_flags=_own_flags(given),
     )

@@ -1,6 +1,7 @@
 """`vocabaudit scan`, which finds markers in files."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ..report import registry, words
 from ..scan import STDIN, model_paths, run_scan
 from ..scan.accept import accept, accept_own_markers
 from ..scan.baseline import Baseline
+from ..scan.scopes import Scopes
 from ..support.patterns import common_folder
 from . import console, exit_codes
 from .options import (
@@ -24,7 +26,7 @@ from .options import (
     models_option,
 )
 from .output import Output, reporting
-from .scopes import choose_scopes, fails_survey, profiles_met
+from .scopes import choose_scopes, fails_survey, profiles_met, require_inner_model
 
 
 @click.command("scan", short_help="Find the files that an agent should not edit.")
@@ -32,6 +34,7 @@ from .scopes import choose_scopes, fails_survey, profiles_met
 @models_option(
     "Scan for this model's markers. Repeat it for several. With none here or in the config, survey them all."
 )
+@click.option("--require-model", is_flag=True, help="With no model and no --fail-on, end with an error, not a survey.")
 @click.option(
     "--fail-on",
     type=click.Choice(FAIL_ON),
@@ -46,7 +49,12 @@ from .scopes import choose_scopes, fails_survey, profiles_met
 )
 @exclude_option
 @click.option("--since", metavar="REV", help="Read only the files that differ from where this branch left REV.")
-@click.option("--baseline", type=click.Path(path_type=Path), metavar="FILE", help="Accept the findings in this file.")
+@click.option(
+    "--baseline",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Accept the findings in this file. The config can name it too.",
+)
 @click.option("--update-baseline", is_flag=True, help="Record today's findings in the baseline.")
 @click.option("--decode-json", is_flag=True, help="Also find the markers that escapes hide in JSON and JSON Lines.")
 @click.option("--stdin-filename", default=STDIN, metavar="NAME", help="The name, and so the language, of stdin.")
@@ -57,6 +65,7 @@ def command(
     output: Output[Report],
     paths: tuple[str, ...],
     models: tuple[str, ...],
+    require_model: bool,
     fail_on: str | None,
     contexts: tuple[str, ...],
     exclude: tuple[str, ...],
@@ -72,8 +81,6 @@ def command(
 
     PATH is a file or a folder, or - for stdin. The default is the working directory.
     """
-    if update_baseline and not baseline:
-        raise click.UsageError("--update-baseline needs --baseline FILE.")
     on_disk = [path for path in paths or ["."] if path != STDIN]
     reads_stdin = STDIN in paths
     if since is not None and reads_stdin:
@@ -81,12 +88,17 @@ def command(
     names = [*on_disk, stdin_filename] if reads_stdin else on_disk
     config = find_config(common_folder(names))
     excludes = (*config.excludes, *exclude_patterns(exclude))
-    output.refuse_to_overwrite([config.path])
+    baseline = baseline or config.baseline_path()
+    if update_baseline and not baseline:
+        raise click.UsageError('--update-baseline needs --baseline FILE, or baseline = "FILE" in the config.')
+    output.refuse_to_overwrite([config.path, baseline])
     output.refuse_to_overwrite_in(on_disk, excludes)
     recorded = Baseline(baseline, names, update_baseline, excludes) if baseline else None
 
     scopes = choose_scopes(models, config, common_folder(names), max_requests, may_survey=True)
     survey = scopes.is_survey
+    if require_model and survey and not (fail_on or config.fail_on):
+        require_inner_model(config)
     with console.progress() as progress:
         report = run_scan(
             on_disk,
@@ -102,11 +114,13 @@ def command(
         )
     profiles = profiles_met(scopes, output)
     report = accept_own_markers(accept(report, config, on_disk), scopes)
+
+    def scan_folder(folder: str) -> Report:
+        found = run_scan([folder], profiles, excludes=excludes, decode_json=decode_json, parse=False)
+        return accept(found, config, [folder])
+
     if recorded:
-        if update_baseline:
-            total = recorded.update(report, scopes)
-            console.note(f"{baseline} now holds {words.count(total, 'finding')}.")
-        report = recorded.apply(report, scopes)
+        report = _with_baseline(report, recorded, scopes, scan_folder, update_baseline)
 
     listed = _only_contexts(report, contexts) if contexts else report
     if output.format == "sarif" and not survey:
@@ -114,7 +128,8 @@ def command(
         from ..report.formats.sarif import MAX_RESULTS
 
         stdin_name = stdin_filename if reads_stdin else None
-        listed = attach_fixes(listed, MAX_RESULTS, model_files(models, config), stdin_name, decode_json)
+        shown = words.count_findings(listed) - (0 if output.everything else words.count_accepted(listed))
+        listed = attach_fixes(listed, min(shown, MAX_RESULTS), model_files(models, config), stdin_name, decode_json)
     output.write(listed, profiles)
     if not output.is_text_on_stdout:
         warn_of_gaps(report)
@@ -122,6 +137,19 @@ def command(
         return exit_codes.FOUND_PROBLEMS
     default_level = "never" if survey else "high"
     return _exit_code(report, fail_on or config.fail_on or default_level)
+
+
+def _with_baseline(
+    report: Report, baseline: Baseline, scopes: Scopes, scan_folder: Callable[[str], Report], update: bool
+) -> Report:
+    renamed = baseline.follow_renames(report, scopes, scan_folder)
+    if update:
+        total = baseline.update(report, scopes)
+        console.note(f"{baseline.path} now holds {words.count(total, 'finding')}.")
+    elif renamed:
+        note = f"The baseline follows {words.count(renamed, 'renamed file')}. --update-baseline records the new paths."
+        report = replace(report, notes=(*report.notes, note))
+    return baseline.apply(report, scopes)
 
 
 def _inputs(models: tuple[str, ...], config: Config, baseline: Path | None) -> list[str]:

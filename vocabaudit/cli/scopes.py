@@ -1,35 +1,59 @@
 """Chooses the models of the commands that read a project's files, where a subfolder may have a config of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..config import Config
+from ..config import CONFIG_NAMES, Config, read_config
 from ..core.errors import VocabauditError
 from ..core.findings import Report, each_finding
 from ..core.profile import Profile
 from ..models.load import BUDGET
 from ..scan.scopes import Scopes
+from ..support.git import git_paths
+from ..support.patterns import repository_root
 from . import console
 from .options import choose
 from .output import Output
 
 
 def choose_scopes(
-    models: Sequence[str], config: Config, folder: Path, max_requests: int = BUDGET, may_survey: bool = False
+    models: Sequence[str],
+    config: Config,
+    folder: Path,
+    max_requests: int = BUDGET,
+    may_survey: bool = False,
+    read_earlier: Callable[[Path], Config | None] | None = None,
 ) -> Scopes:
     """`folder` holds all the paths of the work. A config on the way down to it must be sound, like the top one.
 
     If no model is named for that folder, `may_survey` takes the whole catalog.
     """
     is_named = bool(models or config.models)
-    scopes = Scopes(config, choose(models, config, max_requests) if is_named else (), add_models=not models)
+    profiles = choose(models, config, max_requests) if is_named else ()
+    scopes = Scopes(config, profiles, add_models=not models, read_earlier=read_earlier)
     scope = scopes.of_folder(str(folder))
     if scopes.problems:
         raise VocabauditError("\n".join([*scopes.problems, "Mend it, or use --config FILE, which reads no other."]))
     if scope.profiles:
         return scopes
-    return Scopes(config, choose(models, config, max_requests, may_survey), is_survey=True)
+    return Scopes(config, choose(models, config, max_requests, may_survey), is_survey=True, read_earlier=read_earlier)
+
+
+def require_inner_model(config: Config) -> None:
+    """Refuses a survey, unless a config in a subfolder names a model: a commit need not touch that folder."""
+    root = repository_root(Path.cwd())
+    if root and config.allows_inner:
+        for name in git_paths(str(root), "ls-files", "-z", "--", *(f":(glob)**/{name}" for name in CONFIG_NAMES)):
+            with suppress(VocabauditError):  # a scan that needs this config says what is wrong with it
+                inner = read_config(root / name)
+                if inner and inner.models:
+                    return
+    raise VocabauditError(
+        "No model is named, so this scan could never fail. `vocabaudit models` lists the built-in ones.\n"
+        'Put models = ["qwen3"] in vocabaudit.toml, or give the pre-commit hook `args: [--model=qwen3, --]`.'
+    )
 
 
 def profiles_met(scopes: Scopes, output: Output[Any]) -> tuple[Profile, ...]:

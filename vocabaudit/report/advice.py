@@ -1,18 +1,21 @@
 """What to do after a scan."""
 
 import os
+from collections.abc import Sequence
 
 from ..core.findings import FileReport, Report
+from ..project.kinds import foreign_files
 from ..syntax.grammars import GRAMMARS
 from . import cures
-from .commands import MODEL, Commands, Step
+from .commands import MODEL, MOST_PATHS, Command, Commands, Step
 from .invocation import NO_ARGUMENTS, Invocation
 from .view import View
-from .words import count_accepted, some
+from .words import some
 
-__all__ = ["Step", "commands_for", "for_scan"]
+__all__ = ["Step", "accept_step", "commands_for", "for_scan"]
 
 _BASELINE = "vocabaudit-baseline.json"
+_SECONDS_FOR_GIT = 2
 
 
 def for_scan(report: Report, view: View) -> list[Step]:
@@ -25,19 +28,44 @@ def for_scan(report: Report, view: View) -> list[Step]:
     'vocabaudit run --upstream URL -m qwen3 -- AGENT'
     """
     commands = commands_for(report, view)
-    if report.survey:
-        return [commands.scan("-m", MODEL).step("Scan again for the model that you run.")]
+    with_new = [file for file in report.files if not all(one.accepted for one in file.findings + file.unlisted)]
     steps = []
-    if any(file.verdict == "shield" for file in report.files):
-        steps += _cures(report, commands)
-        if not (count_accepted(report) or view.invocation.baseline or commands.reads_only_stdin):
-            steps.append(_start_baseline(commands))
-    elif report.files:
-        steps.append(Step("Review an agent's changes to these lines."))
-    if report.stale and view.invocation.baseline:
-        # For all the models of the scan, even in a narrowed report, since they share the baseline.
+    if report.survey:
+        steps.append(commands.scan("-m", MODEL).step("Scan again for the model that you run."))
+    if view.invocation.has_baseline and with_new:
+        if not report.survey:
+            steps.append(_remove_new(with_new, report, commands))
+        return [*steps, accept_step(view, [file.path for file in with_new], are_all=True)]
+    if not report.survey:
+        steps += _without_gate(report, with_new, commands)
+    if report.stale and view.invocation.has_baseline:
         update = commands.for_models(view.invocation.profiles).scan("--update-baseline")
-        steps.append(update.step("Drop the stale entries from the baseline. This also accepts every new finding."))
+        steps.append(update.step("Drop the stale entries from the baseline."))
+    return steps
+
+
+def accept_step(view: View, files: Sequence[str], are_all: bool = False) -> Step:
+    """For all the models of the scan, even in a narrowed report, since they share the baseline."""
+    command = Commands(view.invocation.profiles, view.invocation, view.harmless).accept(files, are_all)
+    return command.step("If the code is right as it is, accept what is new, and commit the baseline.")
+
+
+def _remove_new(files: Sequence[FileReport], report: Report, commands: Commands) -> Step:
+    """`fix` knows no baseline, so it is only for files in which it would touch nothing that was accepted."""
+    all_new = [file for file in files if not any(one.accepted for one in file.findings + file.unlisted)]
+    fixable = _fixable(all_new, report)
+    if len(fixable) == len(files) <= MOST_PATHS and not cures.client_names(report.profiles):
+        return commands.fix_only(fixable).step("Respell the new literals, so that they are safe to read.")
+    return Step("Remove each new marker, or respell its literal, such as by an escape for its first character.")
+
+
+def _without_gate(report: Report, with_new: Sequence[FileReport], commands: Commands) -> list[Step]:
+    """With no baseline, or with nothing new. A file whose findings are accepted stays unsafe to edit."""
+    if not any(file.verdict == "shield" for file in report.files):
+        return [Step("Review an agent's changes to these lines.")] if report.files else []
+    steps = _cures(report, commands)
+    if any(file.verdict == "shield" for file in with_new) and not commands.reads_only_stdin:
+        steps.append(_start_baseline(commands))
     return steps
 
 
@@ -64,11 +92,12 @@ def _cures(report: Report, commands: Commands) -> list[Step]:
         steps.append(commands.run().step(f"For {some(models)}, run your agent behind the shield."))
     elif models:
         steps.append(commands.run().step("Run your agent behind the shield, which lets it edit these files safely."))
+    fix = _fix_command(report, commands)
     if clients:
-        steps += cures.for_clients(clients, commands)
+        steps += cures.for_clients(clients, commands, fix)
     elif not commands.reads_only_stdin:
-        if any(map(_may_have_safe_fix, report.files)):
-            steps.append(commands.fix().step("With no proxy, respell the literals, so that they are safe to read."))
+        if fix:
+            steps.append(fix.step("With no proxy, respell the literals, so that they are safe to read."))
         steps.append(commands.protect().step("Or keep your agent off the unsafe files."))
     return steps
 
@@ -78,6 +107,21 @@ def _start_baseline(commands: Commands) -> Step:
         return commands.scan_all("--baseline", _BASELINE).step("To fail CI on new findings only, use the baseline.")
     command = commands.scan_all("--baseline", _BASELINE, "--update-baseline")
     return command.step("To fail CI on new findings only, record these. In CI, leave out --update-baseline.")
+
+
+def _fix_command(report: Report, commands: Commands) -> Command | None:
+    """None if `fix` would leave every file. A command that names files must not thereby choose a vendored one."""
+    if not _fixable(report.files, report):
+        return None
+    on_disk = [file.path for file in report.files if file.path in report.read]
+    named = on_disk if report.since else filter(os.path.isfile, report.paths)
+    return commands.fix("--only-own") if foreign_files(named, _SECONDS_FOR_GIT) else commands.fix()
+
+
+def _fixable(files: Sequence[FileReport], report: Report) -> list[str]:
+    paths = [file.path for file in files if file.path in report.read and _may_have_safe_fix(file)]
+    foreign = foreign_files(paths, _SECONDS_FOR_GIT)
+    return [path for path in paths if path not in foreign]
 
 
 def _may_have_safe_fix(file: FileReport) -> bool:

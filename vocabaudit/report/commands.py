@@ -14,7 +14,7 @@ from ..support.patterns import common_folder, repository_root
 from .invocation import NO_ARGUMENTS, Invocation
 
 STDIN = "-"
-_MOST_PATHS = 12  # in one command; pre-commit passes hundreds
+MOST_PATHS = 12  # in one command; pre-commit passes hundreds
 
 
 class Word(NamedTuple):
@@ -109,7 +109,7 @@ class Commands:
 
     def fix(self, *flags: str) -> Command:
         # `fix` has no --since, and must not rewrite the files that the scan left out.
-        if self._invocation.since or len(self._on_disk) > _MOST_PATHS:
+        if self._invocation.since or len(self._on_disk) > MOST_PATHS:
             paths = _path_words(self._files) or [_PATHS]
         else:
             paths = _path_words(self._on_disk)
@@ -136,6 +136,18 @@ class Commands:
         if given.baseline:
             words += ["--baseline", given.baseline]
         return self.build("scan", *words, *flags)
+
+    def accept(self, files: Sequence[str], are_all: bool) -> Command:
+        """Adds these files' findings to the baseline. If they `are_all` that have new ones, the same scan does it."""
+        given = self._invocation
+        if STDIN in given.paths or (are_all and len(self._on_disk) <= MOST_PATHS):
+            return self.scan("--update-baseline")
+        baseline = ["--baseline", given.baseline] if given.baseline else []
+        words = [*map(as_path, files), *self._settings(), *self._excludes(), *given.own_flags, *baseline]
+        return self.build("scan", *words, "--update-baseline")
+
+    def fix_only(self, files: Sequence[str]) -> Command:
+        return self.build("fix", *map(as_path, files), *self._settings())
 
     def scan_all(self, *flags: str) -> Command:
         """The scan of the files on the disk, with no --since: a new baseline must hold the unchanged ones too."""
@@ -210,7 +222,7 @@ def model_argument(profile: Profile) -> str:
 
 def _path_words(paths: Sequence[str]) -> Words:
     """Too many are not replaced by their folder, since the command would then touch other files too."""
-    if len(paths) > _MOST_PATHS:
+    if len(paths) > MOST_PATHS:
         return [_PATHS]
     return [as_path(path) for path in paths]
 

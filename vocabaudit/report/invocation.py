@@ -16,7 +16,8 @@ class Invocation(NamedTuple):
     excludes: tuple[str, ...] = ()
     max_requests: int | None = None  # if it was given
     since: str | None = None
-    baseline: str | None = None
+    baseline: str | None = None  # if --baseline was given
+    has_baseline: bool = False  # by that flag or by the config
     unsafe: bool = False
     # Any other flags that `scan` or `verify` needs to give the same result, such as --decode-json or --base REV.
     own_flags: tuple[str, ...] = ()

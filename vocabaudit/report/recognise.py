@@ -18,7 +18,9 @@ _AUDIT_VERDICT = (
 )
 # The first line of each command's text report.
 _HEADLINES = (
-    r"Nothing was scanned: every path is excluded.*",
+    r"Nothing was scanned: every (path is|file that changed since .+ is skipped or) excluded.*",
+    r"No file to scan has changed since .+, so nothing was scanned\.",
+    rf"[\d,]+ new findings? in [\d,]+ of {_FILES}; [\d,]+ accepted\.",
     rf"([\d,]+|None) of {_FILES} (is|are) unsafe for .+ to edit.*",
     rf"(No|No known|Nothing to fix: no known) marker of .+ in {_FILES}\.",
     rf"((Fixed|Would fix) [\d,]+ findings? in [\d,]+ of|Nothing can be fixed in) {_FILES}[.;].*",

@@ -63,9 +63,7 @@ def headline(report: Report) -> str:
         why = "excluded or skipped" if report.skipped else "excluded"
         return f"Nothing was scanned: every path is {why}."
 
-    scanned = count(report.scanned, "changed file" if report.since else "file")
-    if report.skipped:
-        scanned += f" ({len(report.skipped):,} skipped)"
+    scanned = _scanned(report)
     verdicts = Counter(file.verdict for file in report.files)
     names = [profile.name for profile in report.profiles]
 
@@ -81,6 +79,22 @@ def headline(report: Report) -> str:
     if any(profile.partial for profile in report.profiles):
         return f"No known marker of {some(names)} in {scanned}."
     return f"No marker of {some(names)} in {scanned}."
+
+
+def _scanned(report: Report) -> str:
+    scanned = count(report.scanned, "changed file" if report.since else "file")
+    return f"{scanned} ({len(report.skipped):,} skipped)" if report.skipped else scanned
+
+
+def opening(report: Report, everything: bool) -> tuple[str, str]:
+    """A headline, and the sentence after it. Where there are new findings among accepted ones, it is about the new."""
+    new = [[one for one in file.findings + file.unlisted if not one.accepted] for file in report.files]
+    total = sum(map(len, new))
+    accepted = sum(len(file.findings) + len(file.unlisted) for file in report.files) - total
+    if everything or not total or not accepted:
+        return headline(report), new_and_accepted(report)
+    files = sum(1 for findings in new if findings)
+    return f"{count(total, 'new finding')} in {files:,} of {_scanned(report)}; {accepted:,} accepted.", ""
 
 
 def _need_caution(files: int) -> str:

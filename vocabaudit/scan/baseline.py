@@ -1,14 +1,13 @@
 """A record of known findings, so that only new ones fail.
 
 It counts the occurrences of each marker in each file, so lines may move or change. Their hashes only tell which
-occurrence is the new one.
+occurrence is the new one, and which file is a renamed one.
 """
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,10 +17,11 @@ from ..core.profile import marker_texts
 from ..core.schema import SCHEMA_VERSION, check_version
 from ..support.files import read_object, write_atomic
 from ..support.harmless import Harmless
-from ..support.patterns import Patterns, Root
-from .absent import is_outside_sparse_checkout
+from ..support.patterns import Patterns, Root, repository_root
+from .absent import absent_at, is_outside_sparse_checkout, may_lack_content
 from .baseline_root import baseline_root
-from .coverage import Coverage
+from .coverage import Coverage, is_deleted, is_within
+from .renames import Lines, find_renames
 from .scopes import Scope, Scopes
 from .walk import named_path, relative
 
@@ -45,11 +45,69 @@ class Baseline:
     """The baseline file at `path`, for a scan of the paths `scanned`. Only with `may_be_new` may it be missing."""
 
     def __init__(self, path: Path, scanned: Sequence[str], may_be_new: bool, excludes: Sequence[Patterns] = ()) -> None:
-        self._path = path
+        self.path = path
         self._excludes = excludes
         self._entries = _load(path, may_be_new)
         self._root = Root(baseline_root(path, scanned, {key.path for key in self._entries}))
         self._scanned = {named_path(name) for name in scanned}
+        self._markers: dict[Scope | None, set[str]] = {}
+
+    def follow_renames(self, report: Report, scopes: Scopes, scan_folder: Callable[[str], Report]) -> int:
+        """Give the entries of each renamed file to its new path, and return the number of such files.
+
+        A scan of a part cannot tell a renamed file from a copy of one, nor from a deleted one. Where that matters,
+        `scan_folder` reads the whole repository.
+        """
+        gone = self._gone(report, scopes)
+        if not gone:
+            return 0
+        unlisted = self._unlisted(report.files)
+        has_match = bool(find_renames(gone, unlisted))
+        coverage = Coverage(report, self._scanned, self._excludes)
+        if not has_match and not any(coverage.covers(self._report_path(path)) for path in gone):
+            return 0
+
+        files = [file for file in report.files if file.path in report.read]  # stdin is no file's new place
+        root = relative(str(self._root.folder))
+        is_whole = not report.since and is_within(root, self._scanned)
+        if not is_whole and repository_root(self._root.folder):
+            # These come first: of two equal files, the one that is being committed is the copy.
+            files = [*(file for file in scan_folder(root).files if file.path not in report.read), *files]
+        renames = find_renames(self._without_absent(gone), self._unlisted(files))
+        self._entries = {
+            Key(renames.get(key.path, key.path), key.marker): hashes for key, hashes in self._entries.items()
+        }
+        return len(renames)
+
+    def _gone(self, report: Report, scopes: Scopes) -> Lines:
+        """The recorded files that are not on the disk, with the lines of the markers that this scan looks for."""
+        paths = {path for path in {key.path for key in self._entries} if is_deleted(str(self._root.folder / path))}
+        gone = defaultdict(list)
+        for key, hashes in self._entries.items():
+            if key.path in paths and hashes and self._looks_for(key, report, scopes):
+                gone[key.path] += hashes
+        return gone
+
+    def _without_absent(self, gone: Lines) -> Lines:
+        """A file outside a sparse checkout, or in a submodule that is not checked out, still needs its entries."""
+        root = str(self._root.folder)
+        try:
+            absent = (
+                {self._root.path_of(relative(s.path)) for s in absent_at(root)} if may_lack_content(root) else set()
+            )
+        except VocabauditError:  # without git's answer, no file is known to be gone
+            return {}
+        return {path: lines for path, lines in gone.items() if not is_within(path, absent)}
+
+    def _unlisted(self, files: Sequence[FileReport]) -> Lines:
+        """The files that have findings and no entry, with their lines."""
+        listed = {key.path for key in self._entries}
+        unlisted: dict[str, list[str]] = defaultdict(list)
+        for file in files:
+            if self._path_of(file) not in listed:
+                for key, hashes in self._occurrences(file).items():
+                    unlisted[key.path] += hashes.values()
+        return unlisted
 
     def update(self, report: Report, scopes: Scopes | None = None) -> int:
         """Record the report's findings, and keep the entries that this scan could not judge.
@@ -67,7 +125,7 @@ class Baseline:
         rows = [{"path": key.path, "marker": key.marker, "lines": entries[key]} for key in sorted(entries)]
         document = {"schema_version": SCHEMA_VERSION, "baseline": rows}
         harmless = Harmless(report.profiles, also=[key.marker for key in entries])
-        write_atomic(self._path, (chunk.encode() for chunk in harmless.json(document)))
+        write_atomic(self.path, (chunk.encode() for chunk in harmless.json(document)))
         return sum(len(hashes) for hashes in entries.values())
 
     def apply(self, report: Report, scopes: Scopes | None = None) -> Report:
@@ -88,17 +146,20 @@ class Baseline:
         for key in sorted(covered):
             gone = len(self._entries[key]) - found[key]
             if gone > 0:
-                stale.append(Stale(self._report_path(key), key.marker, gone))
+                stale.append(Stale(self._report_path(key.path), key.marker, gone))
         return tuple(stale)
 
-    def _report_path(self, key: Key) -> str:
+    def _report_path(self, path: str) -> str:
         """An entry's path, as a report gives it."""
-        return relative(str(self._root.folder / key.path))
+        return relative(str(self._root.folder / path))
+
+    def _path_of(self, file: FileReport) -> str:
+        """A file's path, as an entry gives it. A name that was given to stdin may be absolute."""
+        return self._root.path_of(named_path(file.path) if os.path.isabs(file.path) else file.path)
 
     def _occurrences(self, file: FileReport) -> dict[Key, dict[int, str]]:
         """For each entry, the hash of each finding that the config has not accepted, by its index in the file."""
-        # A name that was given to stdin may be absolute.
-        path = self._root.path_of(named_path(file.path) if os.path.isabs(file.path) else file.path)
+        path = self._path_of(file)
         by_marker: dict[str, dict[int, str]] = defaultdict(dict)
         for index, finding in enumerate(file.findings):
             if not finding.accepted:
@@ -106,24 +167,23 @@ class Baseline:
         return {Key(path, marker): hashes for marker, hashes in by_marker.items()}
 
     def _covered_keys(self, report: Report, scopes: Scopes | None) -> set[Key]:
-        """The entries that this scan can judge: it read the file or found it gone, and looked for the marker there.
-
-        With `scopes`, a model that a config in a subfolder adds counts only for the files below that config.
-        """
-
-        @cache
-        def markers_of(scope: Scope | None) -> set[str]:
-            return set(marker_texts(scope.layers() if scope else report.profiles))
-
+        """The entries that this scan can judge: it read the file or found it gone, and looked for the marker there."""
         coverage = Coverage(report, self._scanned, self._excludes)
         covered = set()
         for key in self._entries:
-            path = self._report_path(key)
+            path = self._report_path(key.path)
             if not coverage.covers(path) or path in report.partly_read:
                 continue
-            if key.marker in markers_of(scopes.of_file(path) if scopes else None):
+            if self._looks_for(key, report, scopes):
                 covered.add(key)
         return covered
+
+    def _looks_for(self, key: Key, report: Report, scopes: Scopes | None) -> bool:
+        """With `scopes`, a model that a config in a subfolder adds counts only for the files below that config."""
+        scope = scopes.of_file(self._report_path(key.path)) if scopes else None
+        if scope not in self._markers:
+            self._markers[scope] = set(marker_texts(scope.layers() if scope else report.profiles))
+        return key.marker in self._markers[scope]
 
 
 def _known_indexes(hashes: dict[int, str], recorded: list[str]) -> list[int]:

@@ -32,7 +32,7 @@ class Coverage:
             return True
         if not is_within(path, self._places) or is_within(path, self.unread):
             return False
-        return _is_deleted(path) and not any(patterns.match(path) for patterns in self._excludes)
+        return is_deleted(path) and not any(patterns.match(path) for patterns in self._excludes)
 
 
 def is_within(path: str, places: Collection[str]) -> bool:
@@ -53,7 +53,7 @@ def is_within(path: str, places: Collection[str]) -> bool:
     return any("/".join([".."] * steps) in places for steps in folders_above)
 
 
-def _is_deleted(path: str) -> bool:
+def is_deleted(path: str) -> bool:
     try:
         return stat.S_ISDIR(os.lstat(path).st_mode)  # a folder has taken the file's name
     except (FileNotFoundError, NotADirectoryError):

@@ -4,7 +4,7 @@ Such a config may be a vendored project's. So it can only add: its models and ma
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
@@ -58,11 +58,17 @@ class Scope:
 class Scopes:
     """Finds the scope of each path. `profiles` are those of the `top` config, or those that the user named.
 
-    With `add_models=False`, as after -m, a config in a subfolder adds only its extra markers.
+    With `add_models=False`, as after -m, a config in a subfolder adds only its extra markers. `read_earlier` gives the
+    config at a path as a commit has it, and then none is read from disk.
     """
 
     def __init__(
-        self, top: Config, profiles: tuple[Profile, ...], add_models: bool = True, is_survey: bool = False
+        self,
+        top: Config,
+        profiles: tuple[Profile, ...],
+        add_models: bool = True,
+        is_survey: bool = False,
+        read_earlier: Callable[[Path], Config | None] | None = None,
     ) -> None:
         self.is_survey = is_survey  # the profiles are the whole catalog, since no model was named
         self.base = Scope(profiles)
@@ -73,6 +79,7 @@ class Scopes:
         self._top = top
         self._top_folder = str(top.path.parent) if top.path else None
         self._add_models = add_models
+        self._read_earlier = read_earlier
         self._known = profiles
         self._by_folder: dict[str, Scope] = {}
         self._here = os.getcwd()
@@ -147,7 +154,7 @@ class Scopes:
     def _enter(self, folder: str, above: Scope) -> Scope:
         for name in CONFIG_NAMES:
             path = f"{folder}/{name}"
-            if os.path.lexists(path) and (config := self._read(Path(path))):
+            if (self._read_earlier or os.path.lexists(path)) and (config := self._read(Path(path))):
                 return self._add(config, above)
         return above
 
@@ -161,6 +168,8 @@ class Scopes:
         from .inner_models import check_inside
 
         try:
+            if self._read_earlier:
+                return self._read_earlier(path)
             check_inside(path, self._project(path))
             return read_config(path)
         except VocabauditError as error:
@@ -169,8 +178,9 @@ class Scopes:
 
     def _add(self, config: Config, above: Scope) -> Scope:
         named = self._load_models(config) if self._add_models else []
-        if config.excludes or config.accepted or config.fail_on:
-            self.notes.append(f"{config.name} is in a subfolder, so its exclude, accept and fail-on have no effect.")
+        if config.excludes or config.accepted or config.fail_on or config.baseline:
+            keys = "baseline, exclude" if config.baseline else "exclude"
+            self.notes.append(f"{config.name} is in a subfolder, so its {keys}, accept and fail-on have no effect.")
         names = {profile.name for profile in above.profiles}
         new = {profile.name: profile for profile in named if profile.name not in names}
         if not named and not config.markers:
@@ -189,7 +199,8 @@ class Scopes:
         profiles = []
         for model in dict.fromkeys(config.models):
             try:
-                profile = load_inner_model(model, config.path.parent, self._project(config.path))
+                earlier = config.earlier_model(model) if config.earlier_model else None
+                profile = earlier or load_inner_model(model, config.path.parent, self._project(config.path))
             except VocabauditError as error:
                 self._say(config.path, f"A model of {config.name} was NOT checked.", error)
             else:

@@ -8,7 +8,7 @@ from ...core.profile import Severity
 from ...support.harmless import printable
 from ...support.patterns import checkout
 from .. import cures, words
-from ..advice import commands_for
+from ..advice import accept_step, commands_for
 from ..explain import Explainer
 from ..view import View
 
@@ -27,6 +27,10 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
     def advice_for(names: tuple[str, ...]) -> list[str]:
         return cures.client_advice(names, commands)
 
+    @cache
+    def accepting(path: str) -> list[str]:
+        return [accept_step(view, [path]).in_one_line()] if view.invocation.has_baseline else []
+
     # GitHub shows only the first few of a step, so the order matters.
     for file, finding in most_urgent(report, words.count_findings(report)):
         if finding.accepted:
@@ -39,6 +43,6 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
         else:  # GitHub takes columns only within one line
             place = f"file={path},line={finding.line},endLine={end.line}"
         consequence = explainer.consequence(finding)
-        advice = advice_for(tuple(name for name in clients if name in finding.models))
+        advice = advice_for(tuple(name for name in clients if name in finding.models)) + accepting(file.path)
         text = " ".join([f"{explainer.sentence(finding)}. When an agent edits this, {consequence}.", *advice])
         yield f"::{level} {place},title=vocabaudit%3A {finding.severity}::{view.text(text).translate(_MESSAGE)}\n"

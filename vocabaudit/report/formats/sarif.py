@@ -11,7 +11,7 @@ from ...core.findings import CELL_FIELDS, Finding, Replacement, Report, each_fin
 from ...core.profile import Severity
 from ...support.harmless import printable
 from ...support.patterns import checkout
-from .. import advice, cures, words
+from .. import advice, cures, outline, words
 from ..explain import Explainer
 from ..view import View
 
@@ -25,10 +25,13 @@ _FIX = "Spell the literal so that it has the same value and holds no marker."
 
 
 def render_scan(report: Report, view: View) -> Iterator[str]:
+    listed = report if view.everything else outline.without_accepted(report)
     # By identity, since two files can hold equal findings.
-    included = {id(finding) for _, finding in most_urgent(report, MAX_RESULTS)}
+    included = {id(finding) for _, finding in most_urgent(listed, MAX_RESULTS)}
     notes = words.limits(report)
-    cut = words.count_findings(report) - len(included)
+    if hidden := words.count_findings(report) - words.count_findings(listed):
+        notes.append(f"This leaves out {words.count(hidden, 'accepted finding')}, which --all includes.")
+    cut = words.count_findings(listed) - len(included)
     if cut:
         notes.append(f"{words.count(cut, 'finding')} of the least urgent are left out: GitHub takes {MAX_RESULTS:,}.")
     if len(included) > _SHOWN_BY_GITHUB:

@@ -16,12 +16,14 @@ _OUTCOMES_PER_FILE = 3
 
 
 def render_scan(report: Report, view: View) -> Iterator[str]:
-    summary = f"**{prose(words.headline(report), view)}** {words.new_and_accepted(report)}".rstrip()
+    headline, new_and_accepted = words.opening(report, view.everything)
+    summary = f"**{prose(headline, view)}** {new_and_accepted}".rstrip()
     yield f"## vocabaudit\n\n{summary}\n"
-    if len(report.profiles) > 1 and report.scanned:  # or else a column of zeros would read as clean
+    hides_accepted = bool(words.count_accepted(report)) and not view.everything
+    # The table counts accepted findings too. With nothing scanned, its column of zeros would read as clean.
+    if len(report.profiles) > 1 and report.scanned and not hides_accepted:
         yield from _models(report, view)
 
-    hides_accepted = bool(words.count_accepted(report)) and not view.everything
     listed = outline.without_accepted(report) if hides_accepted else report
     limits = words.limits(report, view.everything)
     if listed.files:

@@ -16,7 +16,7 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
     hides_accepted = bool(words.count_accepted(report)) and not view.everything
     listed = outline.without_accepted(report) if hides_accepted else report
 
-    above = list(_summary(report, view))
+    above = list(_summary(report, hides_accepted, view))
     below = []
     if hides_accepted:
         below += ["\n", view.line("--all shows the accepted findings. Their files stay unsafe to edit.", "dim")]
@@ -32,18 +32,18 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
     yield from below
 
 
-def _summary(report: Report, view: View) -> Iterator[str]:
+def _summary(report: Report, hides_accepted: bool, view: View) -> Iterator[str]:
     if not report.scanned:
         style = "caution"
     elif report.files:
         style = "bold"
     else:
         style = "good"
-    yield from view.paragraph(words.headline(report), style)
-    new_and_accepted = words.new_and_accepted(report)
+    headline, new_and_accepted = words.opening(report, view.everything)
+    yield from view.paragraph(headline, style)
     if new_and_accepted:
         yield view.line(new_and_accepted, "bold")
-    if len(report.profiles) > 1 and report.files:
+    if len(report.profiles) > 1 and report.files and not hides_accepted:  # the table counts accepted findings too
         yield "\n"
         yield from _models(report, view)
 
