@@ -82,7 +82,7 @@ class Baseline:
     def _gone(self, report: Report, scopes: Scopes) -> Lines:
         """The recorded files that are not on the disk, with the lines of the markers that this scan looks for."""
         paths = {path for path in {key.path for key in self._entries} if is_deleted(str(self._root.folder / path))}
-        gone = defaultdict(list)
+        gone: dict[str, list[str]] = defaultdict(list)
         for key, hashes in self._entries.items():
             if key.path in paths and hashes and self._looks_for(key, report, scopes):
                 gone[key.path] += hashes
