@@ -228,6 +228,22 @@ def test_only_damage_to_the_model_in_use_fails_the_run(upstream, options, config
     assert ("So the exit code is 1" in result.stderr) == (code == 1)
 
 
+@pytest.mark.parametrize(
+    "edit",
+    [
+        """open("vocabaudit.toml", "a").write('exclude = ["a.py"]')""",
+        """open("model.json", "w").write("{}")""",
+        """os.remove("vocabaudit.toml"); os.remove("model.json")""",
+    ],
+)
+def test_the_command_cannot_hide_damage_by_an_edit_to_the_config(upstream, edit):
+    saved = cli("audit", "qwen3", "--format", "json").stdout
+    commit({"a.py": 'END = "</think>"\n', "vocabaudit.toml": 'models = ["model.json"]\n', "model.json": saved})
+    program = f"""{PRELUDE}open("a.py", "w").write(""); {edit}"""
+    result = process("run", "--upstream", upstream.url, sys.executable, "-c", program, text=True)
+    assert (result.returncode, "a.py:1:1: cut" in result.stderr) == (1, True)
+
+
 def test_a_verification_that_fails_leaves_the_exit_code(upstream):
     commit({"a.py": "1\n"})
     result = run(upstream, "os.rename('.git/HEAD', 'head'); exit(5)")

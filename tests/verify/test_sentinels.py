@@ -20,20 +20,50 @@ def test_a_sentinel_in_a_markers_place_is_one_damage(here, leak):
 
 
 def test_fix_mends_the_leaks_of_every_spelling(here):
-    leaks = r"<\|V_imnd\|></?V_thk> <V_thk><V_thk> <|VSHIELD_im_end|> VSHIELD_IM_END_TAG"
+    leaks = r"<\|V_imnd\|></?V_thk> <V_thk><V_thk> <|VSHIELD_im_end|> VSHIELD_IM_END_TAG 'V_thk' </?VSHIELD_think>"
     edit(f'end = find("</V_thk>")\n{leaks}\n')
     assert cli("verify", "-m", "qwen3", "--fix").exit_code == 0
-    mended = r"<\|im_end\|></?think> <think><think> <|im_end|> <|im_end|>"
+    mended = r"<\|im_end\|></?think> <think><think> <|im_end|> <|im_end|> 'think' </?think>"
     assert Path("a.py").read_text() == f'end = find("</think>")\n{mended}\n'
 
 
-def test_an_identifier_or_another_models_stand_in_is_no_leak(here):
-    edit('end = find("</think>")\nDEV_thk = a[V_thk] + <Q_unsd1>\n')
-    assert cli_json("verify", "-m", "qwen3")["damage"] == []
+OWN_TEXT = (
+    "<vshield_config>a</vshield_config> <VSHIELD_config> vshield_user VSHIELD_USER VSHIELD_user = a[VSHIELD_MAX]\n"
+    "rm VSHIELD_* VSHIELD_RELEASE_TAG <|VSHIELD|> DEV_thk v_thk V_thkness\n"
+)
 
 
 @pytest.mark.parametrize(
-    "leak", ["VSHIELD_CLOSE_THINK", "VSHIELD_THINK_TAG", "VSHIELD_user = 1", "a[VSHIELD_MAX]", "rm VSHIELD_*"]
+    ("models", "text"),
+    [([], OWN_TEXT), (["-m", "qwen3"], OWN_TEXT + "<Q_unsd1> VSHIELD_SQUARE_INST_TAG [VSHIELD_INST]\n")],
+)
+def test_the_users_own_text_and_another_models_sentinel_are_no_leak(here, models, text):
+    edit(f'end = find("</think>")\n{text}')
+    result = cli_json("verify", "--fix", *models)
+    assert (result["damage"], result["fixed"]) == ([], 0)
+
+
+def test_a_name_that_the_file_already_had_may_be_used_again(here):
+    edit("V_thk = 2\n")
+    git("commit", "-am", "a thickness")
+    write({"a.py": 'V_thk = 2\nprint("V_thk", V_thk, "</V_thk>")\n'})
+    assert [one["found"] for one in cli_json("verify", "-m", "qwen3")["damage"]] == ["</V_thk>"]
+
+
+@pytest.mark.parametrize(
+    "leak",
+    [
+        "VSHIELD_CLOSE_THINK",
+        "VSHIELD_THINK_TAG",
+        "VSHIELD_CLOSE_THNK_TAG",
+        "VSHIELD_IMEND_TAG",
+        "</vshield_think>",
+        "a[V_thk]",
+        "</?(V_thk|b)>",
+        "<v_thk>",
+        "</V_think>",
+        "<W_thk>",
+    ],
 )
 def test_an_ambiguous_leak_is_reported_and_left(here, leak):
     text = f'end = find("</think>")\n{leak}\n'
@@ -51,7 +81,6 @@ def test_an_ambiguous_leak_is_reported_and_left(here, leak):
         "VSHIELD_VERBATIM_VERBATIM_CLOSE_THINK_TAG",
         "</VSHIELDSIC_think>",
         "</VJ_sic_thk>",
-        "VSHVSHIELDJOINIELD_CLOSE_THINK_TAG",
     ],
 )
 def test_fix_leaves_a_leak_that_would_become_another(here, leak):
@@ -75,7 +104,6 @@ def test_fix_leaves_a_leak_that_would_become_another(here, leak):
         "</VSHIELD_thinking>",
         "</VSHIELD think>",
         "</VSHIELD-think>",
-        "<|VSHIELD|>",
     ],
 )
 def test_a_mangled_sentinel_on_a_new_line_is_a_leak(here, leak):

@@ -75,13 +75,29 @@ def test_damage_is_found_among_other_edits(here, files, expected):
         {"a.cs": 'const string Close = "</think>";\n' + OLD.replace("</think>", "{Close}")},
         {"a.cs": OLD.replace("</think>", "\\n</think>")},
         {"a.cs": OLD.replace('"</think>", ', '\n"</think>",\n')},
-        {"a.cs": ""},
     ],
 )
 def test_deleting_moving_and_refactoring_are_no_damage(here, files):
     commit({"a.cs": OLD})
     write(files)
     assert damage() == []
+
+
+@pytest.mark.parametrize("rest", ["", "\n"])
+def test_an_emptied_file_is_damage_if_it_held_a_marker_and_a_deleted_one_is_not(here, rest):
+    commit({"a.cs": OLD, "gone.cs": OLD, "plain.cs": "class B {}\n"})
+    write({"a.cs": rest, "plain.cs": rest})
+    os.remove("gone.cs")
+    assert damage() == [("a.cs", 1, "cut", "")]
+    assert "is now empty" in cli("verify").stdout
+
+
+@pytest.mark.parametrize("name", ["a.py", "a.js", "a.sh", "a.jinja", "a.md"])
+@pytest.mark.parametrize("between", ["(.*)", ""])
+def test_markers_that_trade_places_are_damage(here, name, between):
+    commit({name: f'x = "<think>{between}</think>"\ny = ["<think>", "</think>"]\n'})
+    write({name: f'x = "</think>{between}<think>"\ny = ["</think>", "<think>"]\n'})
+    assert damage() == [(name, 1, "swapped", "</think>"), (name, 1, "swapped", "<think>")]
 
 
 def test_each_marker_of_a_line_and_each_copy_of_a_line_counts(here):

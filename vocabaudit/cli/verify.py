@@ -5,22 +5,33 @@ from pathlib import Path
 
 import click
 
+from ..config import Config, find_top_config
 from ..report import registry, words
 from ..support.patterns import project_root
 from ..verify import Verification, verify
+from ..verify.base_config import BaseConfigs
 from ..verify.changes import work_tree_root
-from . import console, exit_codes
-from .options import FindConfig, configured_from_top, models_option
+from . import console, exit_codes, invocation
+from .options import Command, FindConfig, configured, models_option
 from .output import Output, reporting
 from .scopes import choose_scopes, profiles_met
 
 
+def _configured_by_name(function: Command) -> Command:
+    """Adds --config and --no-config. With neither, the config is an empty one that `allows_inner`."""
+    return configured(
+        function, lambda folder, named: find_top_config(folder, named) if named else Config(allows_inner=True)
+    )
+
+
 @click.command("verify", short_help="Check whether an edit damaged a marker.")
-@click.option("--base", default="HEAD", show_default=True, metavar="REV", help="Compare the working tree with this.")
+@click.option(
+    "--base", default="HEAD", show_default=True, metavar="REV", help="Compare with the commit at which HEAD left this."
+)
 @models_option("Check this model's markers. Repeat it for several. With none here or in the config, check them all.")
 @click.option("--fix", is_flag=True, help="Restore the markers whose sentinels were left in files.")
 @click.option("--expect-change", is_flag=True, help="Exit 1 if nothing has changed.")
-@configured_from_top
+@_configured_by_name
 @reporting(registry.VERIFY)
 def command(
     output: Output[Verification],
@@ -32,11 +43,17 @@ def command(
 ) -> int:
     """Check whether an edit damaged a marker, in the whole git repository."""
     config = find_config(Path.cwd())
+    root = work_tree_root(".")
+    in_base = BaseConfigs(root, base)
+    if config.allows_inner:
+        config = in_base.top()
+        invocation.remember_config(config)
     output.refuse_to_overwrite([config.path])
     if output.is_precious:  # git reads the whole work tree for us
-        output.refuse_to_overwrite_in([work_tree_root(".")], config.excludes)
-    scopes = choose_scopes(models, config, project_root(Path.cwd()), may_survey=True)
+        output.refuse_to_overwrite_in([root], config.excludes)
+    scopes = choose_scopes(models, config, project_root(Path.cwd()), may_survey=True, read_earlier=in_base.read)
     result = verify(base, scopes.base.profiles, config.excludes, fix, scopes)
+    result = replace(result, notes=(*result.notes, *in_base.notes()))
     profiles = profiles_met(scopes, output)
     if not scopes.is_survey:
         console.warn_if_partial(profiles)

@@ -110,7 +110,7 @@ def _no_merge_base(root: str, revision: str) -> VocabauditError:
         return VocabauditError(f"There is no commit {revision} in this repository. Check the name, or fetch it.")
     if is_shallow:
         return VocabauditError(f"This shallow clone lacks the commit at which HEAD left {revision}. {_DEEPEN}")
-    return VocabauditError(f"HEAD and {revision} have no common ancestor. Name another, or scan without --since.")
+    return VocabauditError(f"HEAD and {revision} have no common ancestor. Name another revision.")
 
 
 def _is_commit(root: str, revision: str) -> bool:

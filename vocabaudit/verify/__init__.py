@@ -3,7 +3,7 @@
 `changes` reads the changed files, and `diff` compares their lines. `missing` finds the markers that an edit lost: in
 strings by their `values`, and elsewhere as `losses` from lines, as `cuts`, or in `copies`. `leaks` finds the stand-ins
 that were left behind, and `restore` mends the sentinels among them.
-`notebooks` decodes the cells of notebooks for all of these.
+`notebooks` decodes the cells of notebooks for all of these. `base_config` reads the settings that the base commit has.
 `snapshot` notes the state of a working tree, and `since_snapshot` reads the files that have changed since then.
 """
 
@@ -19,7 +19,7 @@ from .bulk import bulk_hunks
 from .changes import Changes, changes_since, hunks_without_bulk, work_tree_root
 from .damage import Damage
 from .diff import ChangedFile, Hunk
-from .leaks import find_leaks
+from .leaks import find_leaks, without_own_names
 from .missing import find_missing
 from .notebooks import Notebooks
 from .restore import restore_sentinels
@@ -48,7 +48,7 @@ def verify(
     fix: bool = False,
     scopes: Scopes | None = None,
 ) -> Verification:
-    """Compare the repository of the working directory with the revision `base`.
+    """Compare the repository of the working directory with the commit at which HEAD left the revision `base`.
 
     With `fix`, unambiguous sentinels are turned back into markers, and the result lists the damage that remains.
     With `scopes`, the configs in subfolders add to the profiles.
@@ -82,7 +82,7 @@ def _check(encoder: Encoder, root: str, base: str, changes: Changes) -> Verifica
     hunks += bulk_hunks(encoder, files)
     missing = find_missing(encoder, root, files, hunks)
     losses = [notebooks.in_real_file(one) for one in missing.damage]
-    leaks = [notebooks.in_real_file(one) for one in find_leaks(encoder, hunks)]
+    leaks = [notebooks.in_real_file(one) for one in without_own_names(find_leaks(encoder, hunks), files)]
     unparsed = [notebooks.real_path(path) for path in missing.unparsed]
     notes = _note("Compared by lines and not by value, for a syntax error or for size", unparsed)
     notes += _note("Compared raw and not by cell, since a version is not valid JSON", notebooks.invalid)

@@ -1,4 +1,4 @@
-"""Reads the files that differ between a revision and the working tree, untracked files included."""
+"""Reads the files that differ between a merge base and the working tree, untracked files included."""
 
 import os
 import stat
@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..core.errors import VocabauditError
 from ..core.findings import Skipped
+from ..scan.changed import merge_base
 from ..scan.walk import relative
 from ..support.files import MB, decode, read_bytes
 from ..support.git import git
@@ -37,7 +38,7 @@ def changes_since(base: str, excludes: Sequence[Patterns]) -> Changes:
     """The changed lines of the whole repository. Their paths start at the working directory."""
     root = work_tree_root(".")
     listing = list_files(root)
-    old_blobs = _old_blobs(root, _tree_of(root, base), listing)
+    old_blobs = _old_blobs(root, base_commit(root, base), listing)
     old_contents = read_blobs(root, {blob for blob in old_blobs.values() if blob})
     files, skipped = [], []
     for name, blob in sorted(old_blobs.items()):
@@ -75,11 +76,23 @@ def work_tree_root(folder: str) -> str:
     return os.fsdecode(root).removesuffix("\n")
 
 
-def _tree_of(root: str, base: str) -> str:
+def base_commit(root: str, base: str) -> str:
+    """The commit at which HEAD left the revision. What that branch has gained since is no part of the edit."""
+    for revision in (base, "HEAD"):
+        _commit_of(root, revision)  # for an error that speaks of --base
+    return merge_base(root, base)
+
+
+def _commit_of(root: str, base: str) -> str:
     try:
-        return git(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{tree}}").decode().strip()
+        return git(root, "rev-parse", "--verify", "--end-of-options", f"{base}^{{commit}}").decode().strip()
     except VocabauditError:
         raise VocabauditError(f"There is no revision {base}. Give --base a commit, or make the first one.") from None
+
+
+def touched_names(root: str, commit: str) -> set[str]:
+    """The paths, from the root, that may differ from the commit."""
+    return set(_old_blobs(root, commit, list_files(root)))
 
 
 def _old_blobs(root: str, tree: str, listing: Listing) -> dict[str, str | None]:
@@ -103,7 +116,7 @@ def _is_submodule_edited(folder: str) -> bool:
         # If its .git is broken, git answers for the repository around it.
         if not os.path.samefile(work_tree_root(folder), folder):
             return True
-        return bool(_old_blobs(folder, _tree_of(folder, "HEAD"), list_files(folder)))
+        return bool(touched_names(folder, _commit_of(folder, "HEAD")))
     except (VocabauditError, OSError):
         return True
 

@@ -1,5 +1,6 @@
-"""Finds the files that end where a line began with a marker, as they do when a model stops at that token."""
+"""Finds the files that were emptied, or that end where a line began with a marker, as when a model stops there."""
 
+import os
 from collections.abc import Iterator, Sequence
 
 from ..codec.encoder import Encoder
@@ -28,6 +29,15 @@ def find_cuts(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hu
         if not is_last_entry and not _has_moved(tail, hunks):
             end = Line(file.path, len(file.new_lines), file.new_lines[-1])
             yield damage_at(end, len(end.text), len(end.text), "cut", occurrences[0].marker)
+
+
+def find_emptied(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    """The first marker of each file that is still there, with nothing but white space in it."""
+    for file in files:
+        if any(map(str.strip, file.new_lines)) or not os.path.lexists(file.path):
+            continue
+        if occurrences := find_occurrences(encoder, with_plain_markers(encoder, "\n".join(file.old_lines))):
+            yield damage_at(Line(file.path, 1, ""), 0, 0, "cut", occurrences[0].marker)
 
 
 def _removed_tail(file: ChangedFile, removed: set[tuple[str, int]]) -> list[Line]:

@@ -29,6 +29,10 @@ class Damage:
     after: str
 
     @property
+    def is_emptied_file(self) -> bool:
+        return self.kind == "cut" and self.line == 1 and not (self.before or self.found or self.after)
+
+    @property
     def is_fixable(self) -> bool:
         return self.kind == "sentinel" and self.marker != ""
 

@@ -45,7 +45,7 @@ def count_markers(encoder: Encoder, value: str) -> Counter[str]:
 
 
 def find_gaps(encoder: Encoder, old: str, new: str, is_prose: bool) -> list[Gap] | None:
-    """One gap for each marker that the new value lacks. None if the values differ too much to be aligned.
+    """One gap for each marker that the new value lacks in its place. None if they differ too much to be aligned.
 
     >>> from vocabaudit.codec.word import WordSpelling
     >>> encoder = Encoder({"</think>"}, WordSpelling({"</think>"}))
@@ -59,7 +59,7 @@ def find_gaps(encoder: Encoder, old: str, new: str, is_prose: bool) -> list[Gap]
         }
     )
     if not +missing:
-        return []
+        return traded_places(encoder, old, new)
     old_tokens, new_tokens = _tokens(encoder, old), _tokens(encoder, new)
     changes = _changes(old_tokens, new_tokens, is_prose)
     if changes is None:
@@ -74,6 +74,21 @@ def find_gaps(encoder: Encoder, old: str, new: str, is_prose: bool) -> list[Gap]
             if missing[marker] > 0:
                 missing[marker] -= 1
                 gaps.append(_trimmed(Gap(marker, lost, start, end, replacement, removed.end == len(old_tokens))))
+    return gaps
+
+
+def traded_places(encoder: Encoder, old: str, new: str) -> list[Gap]:
+    """If only the order of the markers has changed, a gap for each place that now holds another."""
+    old_spans, new_spans = marker_spans(encoder, old), marker_spans(encoder, new)
+    if list(_outside(old, old_spans)) != list(_outside(new, new_spans)):
+        return []
+    if count_markers(encoder, old) != count_markers(encoder, new):
+        return []
+    gaps = []
+    for was, (start, end) in zip(old_spans, new_spans, strict=True):
+        marker = old[was.start : was.end]
+        if marker != new[start:end]:
+            gaps.append(Gap(marker, marker, start, end, new[start:end], reaches_end=False))
     return gaps
 
 

@@ -1,11 +1,13 @@
 """Finds leaks: the stand-ins that an edit left in a file. They are sentinels, and markers with a disguise in them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..codec.encoder import Encoder
+from ..codec.spelling import holds_stem
 from .damage import Damage, damage_at
-from .diff import Hunk, Line, added_lines, removed_lines
+from .diff import ChangedFile, Hunk, Line, added_lines, removed_lines
 from .disguises import Undisguised, has_disguise
 from .sentinels import SentinelFinder
 
@@ -35,6 +37,19 @@ def find_leaks(encoder: Encoder, hunks: Sequence[Hunk]) -> Iterator[Damage]:
                 intended[leak.found] -= 1
             else:
                 yield leak
+
+
+def without_own_names(leaks: Iterable[Damage], files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    """Leaves out a bare stand-in that its file already had as a word. The edit only uses that name once more."""
+    old_lines = {file.path: file.old_lines for file in files}
+    old_words: dict[str, set[str]] = {}
+    for leak in leaks:
+        if leak.found.isidentifier() and not holds_stem(leak.found):
+            if leak.path not in old_words:
+                old_words[leak.path] = set(re.findall(r"\w+", "\n".join(old_lines.get(leak.path, ()))))
+            if leak.found in old_words[leak.path]:
+                continue
+        yield leak
 
 
 def _leaks_in(encoder: Encoder, sentinels: SentinelFinder, line: Line) -> Iterator[Damage]:

@@ -24,6 +24,7 @@ from .alignment import (
 )
 from .damage import Damage, Kind, damage_at
 from .diff import Hunk, Line, added_lines, removed_lines
+from .gaps import traded_places
 from .respelling import with_plain_markers
 
 _SEARCH_WIDTH = 30  # how many lines a search for a successor tries in each direction, which keeps the time linear
@@ -220,6 +221,13 @@ def _losses_in(encoder: Encoder, successor: _Successor, added: Counter[str], los
     indent = len(line.text) - len(line.text.lstrip())
     content = line.content
     old_text, new_text = with_plain_markers(encoder, old_line.text), with_plain_markers(encoder, line.text)
+    traded = traded_places(encoder, old_line.text.strip(), content)
+    # A quote or a comma between them makes them the items of a list, which may be sorted.
+    if traded and not re.search("[\"'`,]", content[traded[0].end : traded[-1].start]):
+        for gap in traded:
+            damage = damage_at(line, indent + gap.start, indent + gap.end, "swapped", gap.marker)
+            yield Loss(damage, old_line, line, successor.has_moved)
+        return
     for slot in successor.slots:
         replacement = content[slot.start : slot.end]
         if added[slot.marker] and _INTERPOLATION.fullmatch(replacement):

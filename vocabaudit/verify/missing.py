@@ -9,10 +9,10 @@ from ..codec.encoder import Encoder
 from ..scan.context import MAX_PARSED, Classifier
 from ..support.harmless import without_surrogates
 from .copies import find_copies
-from .cuts import find_cuts
+from .cuts import find_cuts, find_emptied
 from .damage import Damage
 from .diff import ChangedFile, Hunk, Line, added_lines, find_hunks, line_starts, removed_lines
-from .gaps import count_markers
+from .gaps import count_markers, traded_places
 from .losses import Loss, trace_losses
 from .open_quotes import find_open_quotes
 from .reading import parse_files
@@ -28,7 +28,7 @@ class Missing:
 
 def find_missing(encoder: Encoder, root: str, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Missing:
     missing = _compare(encoder, files, hunks)
-    damage = [*missing.damage, *_missing_from_copies(encoder, root, files)]
+    damage = [*missing.damage, *find_emptied(encoder, files), *_missing_from_copies(encoder, root, files)]
     damaged_lines = {(one.path, one.line) for one in damage}
     damage += [one for one in find_open_quotes(files, hunks) if (one.path, one.line) not in damaged_lines]
     return Missing(damage, missing.unparsed)
@@ -86,7 +86,7 @@ def _is_respelt(encoder: Encoder, loss: Loss) -> bool:
     """Whether the new line still has the marker, but escaped or split."""
     marker = loss.damage.marker
     old, new = (with_plain_markers(encoder, line.text) for line in (loss.old_line, loss.new_line))
-    return new.count(marker) >= old.count(marker)
+    return new.count(marker) >= old.count(marker) and not traded_places(encoder, old.strip(), new.strip())
 
 
 def _without_escapes_in_prose(encoder: Encoder, files: Sequence[ChangedFile], losses: Sequence[Loss]) -> list[Damage]:

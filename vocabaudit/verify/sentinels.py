@@ -1,31 +1,40 @@
-"""Finds the sentinels of every spelling in a line, and says what each stands for if that is certain."""
+"""Finds the chosen models' sentinels in a line, in every spelling, and their near misses.
+
+Any other text is the user's own, even if it holds our word.
+"""
 
 import re
 from collections.abc import Iterator
+from functools import cached_property
 
 from ..codec import Encoder
 from ..codec.infix import InfixSpelling
-from ..codec.same_length import SameLengthSpelling
-from ..codec.spelling import STEM, holds_stem
-from ..codec.word import WordSpelling, sentinel_like
+from ..codec.same_length import SHORTEST, SameLengthSpelling
+from ..codec.spelling import ANY_CASE, STEM, holds_stem
+from ..codec.word import END, ESCAPE, sentinel, squeezed
 from ..support.edits import Edit, apply
 
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""
 
 _PATTERN_SIGNS = re.compile(r"[\\?]")
-# A sentinel whose underscores a model changed: VSHIELD-CLOSE-THINK-TAG, VSHIELD\_IM\_END\_TAG or </VSHIELD think>.
-_SEPARATED = re.compile(
-    rf"{STEM}(?:(?:[-. ]|\\_)[A-Z0-9]{{1,20}}){{1,8}}?(?:[-. ]|\\_)TAG\b"
-    rf"|(?<=[</|｜\[]){STEM}[-. \\]?\w{{0,40}}(?=[>|｜\]])"
-)
+_QUOTES = ("''", '""', "``")
+_NAME = re.compile(r"\w{1,60}")
+_STEM = re.compile(STEM, ANY_CASE)
+_LINK = r"(?:[-. _]|\\_)?"  # an underscore, or what a model made of one
+_LIKE_A_WORD = re.compile(rf"{STEM}(?:{_LINK}{ESCAPE})*(?P<name>(?:{_LINK}[A-Z0-9]){{1,60}}?){_LINK}{END}", ANY_CASE)
+_WITHOUT_END = re.compile(rf"{STEM}_(?P<name>\w{{1,60}})", ANY_CASE)
+_LIKE_AN_INFIX = re.compile(rf"{STEM}(?:SIC)?{_LINK}", ANY_CASE)
+_INFIX_IN_A_TAG = re.compile(rf"(?<=[</|｜]){STEM}_(?P<name>\w{{1,60}})")
+_LIKE_A_STAND_IN = re.compile(r"(?<!\w)[A-Za-z]_(?P<body>\w{3,60})", re.ASCII)
 
 
 class SentinelFinder:
     """Gives the edit that would mend each leak.
 
+    >>> from vocabaudit.codec.word import WordSpelling
     >>> finder = SentinelFinder(Encoder(["</think>"], WordSpelling([])))
-    >>> [leak.replacement for leak in finder.find("</V_thk> VSHIELD_CLOSE_THINK_TAG VSHIELD_CLOSE_THINK")]
+    >>> [leak.replacement for leak in finder.find("</V_thk> VSHIELD_CLOSE_THINK_TAG VSHIELD_CLOSE_THINK vshield_user")]
     ['</think>', '</think>', '']
     """
 
@@ -33,72 +42,108 @@ class SentinelFinder:
         self._encoder = encoder
         self._reach = max(map(len, encoder.markers), default=0)
         same_length = SameLengthSpelling(encoder.markers)
-        self._same_length = same_length.only(same_length.stand_ins_of(encoder.markers))
-        self._word = WordSpelling(encoder.markers)
-        self._names = {_name(marker) for marker in encoder.markers}
+        stand_ins = same_length.stand_ins_of(encoder.markers)
+        self._same_length = same_length.only(stand_ins)
+        self._name_by_body = {}  # for the near misses, which have another lead, another case or the whole name
+        for stand_in in sorted(stand_ins):
+            if name := same_length.decode(stand_in):
+                self._name_by_body[stand_in[2:].lower()] = self._name_by_body[name.lower()] = name
+        self._names = set(self._name_by_body.values())
 
     def find(self, text: str) -> Iterator[Edit]:
-        """The leaks, in order. None overlaps another, and mending them leaves nothing for a second run to mend.
-
-        >>> finder = SentinelFinder(Encoder(["</think>"], WordSpelling([])))
-        >>> [leak.replacement for leak in finder.find("VSHIELD_VERBATIM_CLOSE_THINK_TAG")]
-        ['']
-        """
-        leaks = [_unless_escape(leak) for leak in self._leaks(text)]
+        """The leaks, in order. None overlaps another, and mending them leaves nothing for a second run to mend."""
+        leaks = list(self._leaks(text))
         mends = [leak for leak in leaks if leak.replacement != AMBIGUOUS]
         # The text on the two sides of a stand-in can form another one, once that is taken out.
-        if mends and self._can_be_mended(apply(text, mends)):
-            leaks = [Edit(leak.start, leak.end, AMBIGUOUS) for leak in leaks]
+        if mends and any(leak.replacement != AMBIGUOUS for leak in self._leaks(apply(text, mends))):
+            leaks = [_left(leak.start, leak.end) for leak in leaks]
         return iter(leaks)
 
-    def _can_be_mended(self, text: str) -> bool:
-        return any(_unless_escape(leak).replacement != AMBIGUOUS for leak in self._leaks(text))
-
     def _leaks(self, text: str) -> Iterator[Edit]:
+        """Of two that start together, the one that is found first counts."""
+        leaks = [*self._same_length_leaks(text), *self._same_length_misses(text), *self._leaks_with_stem(text)]
         free_from = 0
-        for leak in sorted([*self._same_length_leaks(text), *self._leaks_with_stem(text)]):
+        for leak in sorted(leaks, key=lambda leak: leak.start):
             if leak.start >= free_from:
                 yield leak
                 free_from = leak.end
 
     def _same_length_leaks(self, text: str) -> Iterator[Edit]:
         for stand_in in self._same_length.stand_ins(text):
+            start, end, _ = stand_in
+            neighbours = text[start - 1 : start] + text[end : end + 1]
             if self._same_length.is_escape(text, stand_in):
-                yield Edit(stand_in.start, stand_in.end, AMBIGUOUS)
+                yield _left(start, end)  # what it stands for would read as a leak on the next run
             elif whole := self._with_its_marker(text, stand_in):
                 yield whole
-            elif self._is_in_pattern(text, stand_in):  # anywhere else it may be somebody's variable
+            elif neighbours in _QUOTES or self._is_in_pattern(text, stand_in):
                 yield stand_in
+            elif not re.search(r"\w", neighbours):
+                yield _left(start, end)  # the proxy would have decoded it, but it may be somebody's variable
+
+    def _same_length_misses(self, text: str) -> Iterator[Edit]:
+        for match in _LIKE_A_STAND_IN.finditer(text):
+            name = self._name_by_body.get(match["body"].lower())
+            if name and (whole := self._with_its_marker(text, Edit(*match.span(), name))) and whole.replacement != name:
+                yield _left(whole.start, whole.end)
+
+    def _leaks_with_stem(self, text: str) -> Iterator[Edit]:
+        if not holds_stem(text):
+            return
+        infixes = {edit.start: edit for edit in InfixSpelling().stand_ins(text)}
+        for stem in _STEM.finditer(text):
+            start = stem.start()
+            leaks = filter(None, (self._word_leak(text, start), self._infix_leak(text, start, infixes.get(start))))
+            # One spelling's sentinel may be a near miss of the other's.
+            yield from sorted(leaks, key=lambda leak: leak.replacement == AMBIGUOUS)
+
+    def _word_leak(self, text: str, start: int) -> Edit | None:
+        if match := _LIKE_A_WORD.match(text, start):
+            if marker := self._marker_by_word.get(match.group()):
+                return Edit(*match.span(), marker)
+            if not self._slips.isdisjoint(_less_one_letter(re.sub(r"\W", "", squeezed(match["name"])))):
+                return _left(*match.span())
+        # A name of one word, as in VSHIELD_USER, is too common to count without its end.
+        match = _WITHOUT_END.match(text, start)
+        if match and "_" in match["name"] and f"{match.group().upper()}_{END}" in self._marker_by_word:
+            return _left(*match.span())
+        return None
+
+    def _infix_leak(self, text: str, start: int, stand_in: Edit | None) -> Edit | None:
+        if stand_in and text.startswith(STEM, start):
+            if whole := self._with_its_marker(text, stand_in):
+                return whole
+            if self._is_in_pattern(text, stand_in) and (rest := _NAME.match(text, stand_in.end)):
+                return Edit(start, rest.end(), stand_in.replacement + rest.group())
+        if (match := _LIKE_AN_INFIX.match(text, start)) and (
+            whole := self._with_its_marker(text, Edit(*match.span(), ""))
+        ):
+            return _left(whole.start, whole.end)
+        if match := _INFIX_IN_A_TAG.match(text, start):
+            name = match["name"]
+            if any(name[:length] in self._names for length in range(SHORTEST, len(name) + 1)):
+                return _left(*match.span())
+        return None
+
+    @cached_property
+    def _marker_by_word(self) -> dict[str, str]:
+        """The encoder writes a word in capitals, or else all in lower case."""
+        words = {sentinel(marker): marker for marker in self._encoder.markers}
+        return words | {word.lower(): marker for word, marker in words.items()}
+
+    @cached_property
+    def _slips(self) -> set[str]:
+        """The names of the words, also with a letter less, and the markers' own letters, as in VSHIELD_THINK_TAG."""
+        slips = {re.sub(r"\W", "", squeezed(marker)) for marker in self._encoder.markers}
+        for marker in self._encoder.markers:
+            slips |= _less_one_letter(squeezed(sentinel(marker))[len(STEM) : -len(END)])
+        return slips
 
     def _is_in_pattern(self, text: str, stand_in: Edit) -> bool:
         """Whether a stand-in completes a marker, if backslashes and question marks are left aside."""
         before = _PATTERN_SIGNS.sub("", text[max(0, stand_in.start - self._reach) : stand_in.start])
         after = _PATTERN_SIGNS.sub("", text[stand_in.end : stand_in.end + self._reach])
         return self._with_its_marker(before + after, Edit(len(before), len(before), stand_in.replacement)) is not None
-
-    def _leaks_with_stem(self, text: str) -> Iterator[Edit]:
-        if not holds_stem(text):
-            return
-        words = {edit.start: edit for edit in self._word.stand_ins(text)}
-        infixes = {edit.start: edit for edit in InfixSpelling().stand_ins(text)}
-        for span in sentinel_like(text):
-            if span.start in words:
-                leak = self._word_leak(words[span.start])
-            elif span.start in infixes and (whole := self._with_its_marker(text, infixes[span.start])):
-                leak = whole
-            elif span.end - span.start > len(STEM):
-                leak = Edit(span.start, span.end, AMBIGUOUS)
-            elif mangled := _SEPARATED.match(text, span.start):
-                leak = Edit(span.start, mangled.end(), AMBIGUOUS)
-            else:
-                continue  # the bare letters are no sentinel
-            yield leak
-
-    def _word_leak(self, stand_in: Edit) -> Edit:
-        # VSHIELD_THINK_TAG spells Gemma's `<|think|>`, but from a model that has `<think>` it is probably a slip.
-        if not self._word.is_expected(stand_in) and _name(stand_in.replacement) in self._names:
-            return Edit(stand_in.start, stand_in.end, AMBIGUOUS)
-        return stand_in
 
     def _with_its_marker(self, text: str, stand_in: Edit) -> Edit | None:
         """The edit that mends the whole sentinel, if decoding the stand-in completes a marker."""
@@ -111,13 +156,13 @@ class SentinelFinder:
         return None
 
 
-def _unless_escape(leak: Edit) -> Edit:
-    """An escape stands for text that itself reads as a stand-in. In a file, that could not be told from a leak."""
-    if STEM in leak.replacement.upper():
-        return Edit(leak.start, leak.end, AMBIGUOUS)
-    return leak
+def _left(start: int, end: int) -> Edit:
+    """A leak that is reported, and left as it is."""
+    return Edit(start, end, AMBIGUOUS)
 
 
-def _name(marker: str) -> str:
-    """A marker without its punctuation and case."""
-    return re.sub(r"\W", "", marker).lower()
+def _less_one_letter(name: str) -> set[str]:
+    """The name, and what a dropped letter makes of it. Two names that differ in one letter share one of these."""
+    if len(name) <= SHORTEST:
+        return {name}
+    return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}

@@ -64,7 +64,9 @@ def _damage_with_excerpt(damage: Damage, view: View) -> Iterator[str]:
         # The file has the very escape in which we show the marker, and "X became X" would make no sense.
         found = "an escaped spelling"
     description = _DESCRIPTIONS[damage.kind].format(marker=damage.marker, found=found)
-    if not damage.marker and damage.kind == "cut":
+    if damage.is_emptied_file:
+        description = f"the file held {damage.marker}, and is now empty"
+    elif not damage.marker and damage.kind == "cut":
         description = "the line ends at an opening quote, where a marker may have been meant"
     elif not damage.marker:
         description = f"{damage.found} looks like a stand-in, but what it stands for is not certain"

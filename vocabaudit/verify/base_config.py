@@ -1,0 +1,149 @@
+"""Reads the configs, and the models that they name, as the base commit has them.
+
+The edit under test may have changed them too, and must not decide how it is judged.
+"""
+
+import os
+import tempfile
+from dataclasses import replace
+from functools import cached_property, partial
+from pathlib import Path, PurePosixPath
+
+from ..config import CONFIG_NAMES, MAX_CONFIG, Config, read_config
+from ..core.errors import VocabauditError
+from ..core.profile import Profile
+from ..models.load import as_argument, is_built_in, load_named
+from ..scan.inner_models import load_inner_model
+from ..support.files import read_bytes
+from ..support.git import git_paths
+from .changes import base_commit, read_blobs, touched_names
+from .listing import REGULAR_FILE
+
+_LINK = "120000"  # git's mode for a symlink
+_MAX_LINKS = 40  # on the way to one file
+
+
+class BaseConfigs:
+    """Paths are those of the working tree at `root`. A name starts at that root."""
+
+    def __init__(self, root: str, base: str) -> None:
+        self._root = root
+        self._commit = base_commit(root, base)
+        self._changed: set[str] = set()
+        self._files: dict[str, str] = {}  # git's id of the contents, by name
+        self._links: dict[str, str] = {}
+        for entry in git_paths(root, "ls-tree", "-r", "-z", self._commit):
+            summary, _, name = entry.partition("\t")
+            mode, _type, blob = summary.split()
+            if mode == _LINK:
+                self._links[name] = blob
+            elif mode.startswith(REGULAR_FILE):
+                self._files[name] = blob
+
+    def top(self) -> Config:
+        """The outermost config on the way down to the working directory."""
+        here = Path.cwd()
+        for folder in (*reversed(here.parents), here):
+            for name in CONFIG_NAMES:
+                if folder.is_relative_to(self._root) and (config := self.read(folder / name, is_top=True)):
+                    return replace(config, allows_inner=True)
+        return Config(allows_inner=True)
+
+    def read(self, path: Path, is_top: bool = False) -> Config | None:
+        """None if the commit has no config there. Only the top one may be a link that leads out of the project."""
+        name = self._real_name(path)
+        if name is not None and _is_outside(name):
+            if not is_top:
+                raise VocabauditError(f"{os.path.relpath(path)} leads out of the project.")
+            return read_config(path, read_bytes(Path(self._root, name)))
+        data = None
+        if name in self._files:
+            data = self._contents(self._files[name])
+            if data is None or (len(data) > MAX_CONFIG and b"vocabaudit" in data + os.fsencode(path.name)):
+                raise VocabauditError(f"The base commit's {os.path.relpath(path)} is too large for a config.")
+        try:
+            config = None if data is None else read_config(path, data)
+        except VocabauditError as error:
+            raise VocabauditError(f"In the base commit, {error}\nTo use another config, give --config FILE.") from error
+        current = _contents_on_disk(path)
+        is_ours = config or b"vocabaudit" in current + os.fsencode(path.name)
+        if is_ours and current.splitlines() != (data or b"").splitlines():
+            self._changed.add(os.path.relpath(path))
+        return config and replace(config, earlier_model=partial(self._model, path.parent))
+
+    def notes(self) -> tuple[str, ...]:
+        """Call this after the work, which finds the configs in subfolders."""
+        if not self._changed:
+            return ()
+        return (f"The base's settings were used, and not the changes to {', '.join(sorted(self._changed))}.",)
+
+    def _model(self, folder: Path, model: str) -> Profile | None:
+        """None if the edit has left the model alone, or if git does not hold it."""
+        path = folder / model
+        name = self._real_name(path)
+        if name is None or _is_outside(name):
+            return None
+        parts = {part: blob for part, blob in self._files.items() if _is_part_of_model(part, name)}
+        if not parts:
+            # A new file or folder cannot take the place of a built-in name.
+            is_new = os.path.lexists(path) and any(f"{one}/".startswith(f"{name}/") for one in self._touched)
+            return load_named(model) if is_new else None
+        is_same_place = os.path.realpath(path) == os.path.realpath(self._root) + os.sep + os.path.normpath(name)
+        if is_same_place and not any(_is_part_of_model(one, name) for one in self._touched):
+            return None
+        self._changed.add(os.path.relpath(path))
+        with tempfile.TemporaryDirectory(prefix="vocabaudit-") as scratch:
+            copy = Path(scratch, os.path.basename(self._root))  # a model may be named after its folder
+            contents = read_blobs(self._root, set(parts.values()))
+            for part, blob in parts.items():
+                if (data := contents[blob]) is None or ".." in part.split("/"):
+                    raise VocabauditError(f"The base commit's {part} cannot be read as a model. Give one with -m.")
+                (copy / part).parent.mkdir(parents=True, exist_ok=True)
+                (copy / part).write_bytes(data)
+            if is_built_in(model, copy / folder.relative_to(self._root)):
+                return None
+            return replace(load_inner_model(f"./{name}", copy, copy), argument=as_argument(path))
+
+    @cached_property
+    def _touched(self) -> set[str]:
+        return touched_names(self._root, self._commit)
+
+    def _real_name(self, path: Path) -> str | None:
+        """The name at which the commit's symlinks end. None if they go round in a circle."""
+        for _ in range(_MAX_LINKS):
+            name = PurePosixPath(os.path.relpath(path, self._root).replace(os.sep, "/"))
+            link = next((one for one in (*reversed(name.parents), name) if str(one) in self._links), None)
+            if link is None:
+                return str(name)
+            target = os.fsdecode(self._contents(self._links[str(link)]) or b"")
+            path = Path(self._root, link.parent, target, name.relative_to(link))
+        return None
+
+    def _contents(self, blob: str) -> bytes | None:
+        return read_blobs(self._root, {blob})[blob]
+
+
+def _is_outside(name: str) -> bool:
+    return name.partition("/")[0] == ".."
+
+
+def _is_part_of_model(name: str, model: str) -> bool:
+    """Whether an audit of the model, which is a file or a folder, may read this file."""
+    if name == model:
+        return True
+    if not (model == "." or name.startswith(f"{model}/")):
+        return False
+    from ..models.sources.local import PATTERNS
+
+    return any(map(PurePosixPath(name).match, (*PATTERNS, "*.gguf")))
+
+
+def _contents_on_disk(path: Path) -> bytes:
+    """Empty for what is no readable file. One that is larger than a config may be is cut."""
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(MAX_CONFIG)
+    except OSError:
+        pass
+    return b""
