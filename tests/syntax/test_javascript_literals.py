@@ -19,13 +19,14 @@ def texts(text, suffix=".tsx"):
 
 def respelt(text, marker):
     offset = text.index(marker)
+    source = parse(".tsx", text)
     (literal,) = [
         literal
-        for value in values(text)
+        for value in read_values(LANGUAGES[".tsx"], source)
         for literal in value.literals
         if any(piece.kind is PieceKind.PLAIN and piece.start <= offset < piece.end for piece in literal.pieces)
     ]
-    return apply(text, LANGUAGES[".tsx"].respell(literal, [offset], parse(".tsx", text)))
+    return apply(text, LANGUAGES[".tsx"].respell(literal, [offset], source))
 
 
 @pytest.mark.parametrize(

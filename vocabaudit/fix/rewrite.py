@@ -17,6 +17,7 @@ from ..support.matching import Matcher, Table
 from ..syntax.interface import NoSafeFixError
 from ..syntax.languages import LANGUAGES, parse
 from ..syntax.literal import Literal, PieceKind
+from ..syntax.parsing import comment_spans
 from ..syntax.source import Source
 from ..syntax.values import values_of
 from . import reasons
@@ -167,6 +168,7 @@ class _SourceRewriter(_ProseRewriter):
         super().__init__(suffix, text, unsafe, matcher, result)
         self._language = LANGUAGES[suffix]
         self._source = parse(suffix, self.text)
+        self._language.refuse_if_too_deep(self._source)
         if self._source.root.has_error:
             raise NoSafeFixError(reasons.DOES_NOT_PARSE)
         self._literal_nodes = LiteralNodes(self._language, self._source)
@@ -243,9 +245,7 @@ class _SourceRewriter(_ProseRewriter):
         return Comments(self.text, self.suffix, self._comment_spans(self._source))
 
     def _comment_spans(self, source: Source) -> list[Span]:
-        types = self._language.comment_types
-        nodes = source.nodes(types) if types else []
-        return _outermost([Span(source.start(node), source.end(node)) for node in nodes])
+        return _outermost(comment_spans(source))
 
 
 def _total_length(spans: Sequence[Span]) -> int:

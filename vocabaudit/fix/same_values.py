@@ -38,8 +38,12 @@ class LiteralNodes:
         touched = self.touching(edited)
         values = values_of(touched, self._language, self._source)
         read = {*touched, *(literal.node for value in values for literal in value.literals)}
-        text = self._source.text
-        others = [(node.type, text[span.start : span.end]) for node, span in self._spans.items() if node not in read]
+        others = []
+        spelt_to = 0  # a literal within another is spelt out only once
+        for node, span in self._spans.items():
+            if node not in read:
+                others.append((node.type, self._source.text[max(span.start, spelt_to) : span.end]))
+                spelt_to = max(spelt_to, span.end)
         return [value.text for value in values], others
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .grammars import GRAMMARS
+from .grammars import DATA_GRAMMARS, GRAMMARS
 
 if TYPE_CHECKING:
     from ..core.findings import Context
@@ -21,10 +21,12 @@ def contexts_at(name: str, suffix: str, text: str, offsets: Sequence[int]) -> li
     ['code', 'string', 'comment']
     """
     # Each branch imports only the library that it needs.
-    if suffix in GRAMMARS:
+    if suffix in GRAMMARS or suffix in DATA_GRAMMARS:
         from .parsing import parsed_contexts
 
-        return parsed_contexts(GRAMMARS[suffix], text, offsets)
+        contexts = parsed_contexts(suffix, text, offsets)
+        if contexts is not None:
+            return contexts
 
     from .lexing import lexed_contexts
 

@@ -108,7 +108,7 @@ GRAMMARS: dict[str, Grammar] = {
     ".java": _java,
 }
 
-# These serve only to read literals. A scan tells the context of a finding in such a file without a grammar.
+# Where such a file does not parse, a scan tells the context of a finding with a lexer.
 DATA_GRAMMARS: dict[str, Grammar] = {
     ".json": _json,
     ".jsonc": _json,

@@ -16,9 +16,8 @@ class NoSafeFixError(Exception):
 
 class Language(ABC):
     name: str
-    # The types of the grammar's nodes that may hold a string's value, and of those that are comments or prose.
+    # The types of the grammar's nodes that may hold a string's value.
     literal_types: tuple[str, ...]
-    comment_types: tuple[str, ...] = ("comment",)
 
     @abstractmethod
     def literals(self, node: Node, source: Source) -> Sequence[Literal]:
@@ -39,6 +38,9 @@ class Language(ABC):
         Each offset, in rising order, is that of a marker's first character in the source, which lies in a plain piece.
         That character is escaped, or else the literal is split just after it. Raises NoSafeFixError.
         """
+
+    def refuse_if_too_deep(self, source: Source) -> None:  # noqa: B027
+        """Raises NoSafeFixError, and names the limit, if a parser of this language cannot go so deep."""
 
     def means_the_same(self, before: str, after: str) -> bool:
         """A second opinion on two versions of a file, where Python has the language's real parser."""

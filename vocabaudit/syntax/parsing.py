@@ -1,29 +1,61 @@
-"""Finds contexts in a syntax tree, for the languages that have a tree-sitter grammar."""
+"""Tells strings, comments and code apart in a syntax tree, both for a scan and for `fix`."""
 
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Sequence
+from functools import cache
 from typing import TYPE_CHECKING
 
 from tree_sitter import Node, Parser, Tree
 
-from .grammars import GRAMMARS, Grammar
-from .source import language_of
+from ..support.edits import Span
+from .grammars import DATA_GRAMMARS, GRAMMARS, Grammar
+from .source import Source, language_of
 
 if TYPE_CHECKING:
     from ..core.findings import Context
 
-_STRING_NODE = re.compile(r"string|regex|char(acter)?_literal|rune_literal")
-_CODE_IN_STRING = frozenset(["interpolation", "template_substitution"])
-_C_LITERAL = re.compile(rb"""'(\\.|[^'\\])'|"(\\.|[^"\\])*\"""")
+_STRING_NODE = re.compile(
+    r"string|regex|char(acter)?_literal|rune_literal|format_specifier|(quote|block)_scalar|(quoted|bare)_key"
+)
+_CODE_NODES = frozenset(["interpolation", "format_expression", "template_substitution", "system_lib_string"])
+_MACRO_BODY = "preproc_arg"  # which the C grammars leave unparsed
+_IN_MACRO = re.compile(
+    rb"""(?P<comment>//.*) | R"(?P<end>[^\s()\\]{0,16})\(.*?(?:\)(?P=end)"|\Z) | '(?:\\.|[^'\\])' | "(?:\\.|[^"\\])*+"?
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+# These grammars take `/*` in some strings for a comment: see `Language.stand_in`.
+_NEED_A_STAND_IN = (GRAMMARS[".c"], GRAMMARS[".cpp"], GRAMMARS[".java"])
 # An empty line before a Python class or function, which as a rule stands between two statements.
 _BEFORE_DEFINITION = re.compile(r"\n\n(?= *(?:def |class |async def |@))")
 
 
-def parsed_contexts(grammar: Grammar, text: str, offsets: Sequence[int]) -> list[Context]:
-    """The context at each offset. The offsets count characters, and must be in rising order."""
-    cursor = _ForwardCursor(_parse_as_far_as(grammar, text, max(offsets, default=0)))
+def comment_spans(source: Source) -> list[Span]:
+    """Where `parsed_contexts` says "comment". The spans are in no order, and one may lie in another."""
+    spans = []
+    for node in source.nodes(_types_with_comments(source.grammar)):
+        if node.type != _MACRO_BODY:
+            spans.append(Span(source.start(node), source.end(node)))
+            continue
+        body = node.text or b""
+        for start, _, context in _parts_of_macro(body):
+            if context == "comment":
+                spans.append(Span(source.start(node) + len(body[:start].decode()), source.end(node)))
+    return spans
+
+
+def parsed_contexts(suffix: str, text: str, offsets: Sequence[int]) -> list[Context] | None:
+    """The context at each offset. The offsets count characters, and must be in rising order.
+
+    None for a data file that does not parse, such as a template of YAML, whose tree says little.
+    """
+    tree = _parse_as_far_as(suffix, text, max(offsets, default=0))
+    if suffix in DATA_GRAMMARS and tree.root_node.has_error:
+        return None
+    cursor = _ForwardCursor(tree)
     contexts: list[Context] = []
     byte = 0  # tree-sitter counts bytes
     previous_offset = 0
@@ -34,8 +66,13 @@ def parsed_contexts(grammar: Grammar, text: str, offsets: Sequence[int]) -> list
     return contexts
 
 
-def _parse_as_far_as(grammar: Grammar, text: str, offset: int) -> Tree:
+def _parse_as_far_as(suffix: str, text: str, offset: int) -> Tree:
     """A tree that reaches past the offset. Parsing is slow, and Python can be cut off after any whole statement."""
+    grammar = GRAMMARS.get(suffix) or DATA_GRAMMARS[suffix]
+    if grammar in _NEED_A_STAND_IN:
+        from .languages import LANGUAGES  # slow to import
+
+        text = LANGUAGES[suffix].stand_in(text)
     parser = Parser(language_of(grammar))
     if grammar is GRAMMARS[".py"] and (gap := _BEFORE_DEFINITION.search(text, offset)):
         tree = parser.parse(text[: gap.end()].encode())
@@ -50,16 +87,26 @@ class _ForwardCursor:
     def __init__(self, tree: Tree) -> None:
         self._cursor = tree.walk()
         self._contexts: list[Context] = ["code"]  # of each node from the root down to the cursor
+        self._macro: Node | None = None  # the last one that was read
+        self._macro_parts: list[tuple[int, int, Context]] = []
 
     def context_at(self, byte: int) -> Context:
         node = self._advance_to(byte)
         if node is None or node.start_byte > byte:
             # The byte lies between two nodes, so it belongs to their parent.
             return self._contexts[-2] if len(self._contexts) > 1 else "code"
-        if node.type == "preproc_arg":
-            body = node.text or b""
-            return _context_in_macro(body[: byte - node.start_byte])
+        if node.type == _MACRO_BODY:
+            return self._context_in_macro(node, byte - node.start_byte)
         return self._contexts[-1]
+
+    def _context_in_macro(self, body: Node, byte: int) -> Context:
+        if body != self._macro:
+            self._macro, self._macro_parts = body, _parts_of_macro(body.text or b"")
+        started = bisect_right(self._macro_parts, byte, key=lambda part: part[0])
+        if started == 0:
+            return "code"
+        _, end, context = self._macro_parts[started - 1]
+        return context if byte < end else "code"
 
     def _advance_to(self, byte: int) -> Node | None:
         """Move to the innermost node that holds the byte, or to the next node if the byte lies between two."""
@@ -87,9 +134,9 @@ class _ForwardCursor:
 
 def _context_of(node: Node, parent_context: Context) -> Context:
     kind = node.type
-    if "comment" in kind:
+    if _is_comment(kind):
         return "comment"
-    if kind in _CODE_IN_STRING:
+    if kind in _CODE_NODES:
         return "code"
     if kind == "jsx_text":
         return "text"
@@ -98,13 +145,23 @@ def _context_of(node: Node, parent_context: Context) -> Context:
     return parent_context
 
 
-def _context_in_macro(before: bytes) -> Context:
-    """The context that follows the start of a macro's body, which the C grammars leave unparsed.
+def _is_comment(kind: str) -> bool:
+    return "comment" in kind
 
-    >>> _context_in_macro(b'puts("a"), puts("b')
-    'string'
+
+@cache
+def _types_with_comments(grammar: Grammar) -> tuple[str, ...]:
+    """They are read from the grammar, since its next version may have another, as for the `///` of C#."""
+    language = language_of(grammar)
+    ids = filter(language.node_kind_is_named, range(language.node_kind_count))
+    kinds = {language.node_kind_for_id(id) or "" for id in ids}
+    return tuple(sorted(kind for kind in kinds if _is_comment(kind) or kind == _MACRO_BODY))
+
+
+def _parts_of_macro(body: bytes) -> list[tuple[int, int, Context]]:
+    """The start and the end of each literal and comment.
+
+    >>> _parts_of_macro(b'puts("//") // a')
+    [(5, 9, 'string'), (11, 15, 'comment')]
     """
-    opener = re.search(rb'"|//', _C_LITERAL.sub(b"", before))
-    if opener is None:
-        return "code"
-    return "string" if opener.group() == b'"' else "comment"
+    return [(*part.span(), "comment" if part["comment"] else "string") for part in _IN_MACRO.finditer(body)]

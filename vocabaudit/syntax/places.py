@@ -8,6 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import chain
 
 from tree_sitter import Node
 
@@ -139,16 +140,17 @@ def _inside_of_empty(start: int, end: int) -> Piece:
 
 
 def _place_of(node: Node, source: Source) -> Place:
-    parent = node.parent
+    parent = source.parent(node)
     while parent is not None and parent.named_child_count == 1 and _WRAPPER.search(parent.type):
-        node, parent = parent, parent.parent
+        node, parent = parent, source.parent(parent)
     if parent is None:
         return Place(Use.OTHER, "", 0)
     use = next((use for use, pattern in _USES.items() if pattern.search(parent.type)), Use.OTHER)
     if use is Use.ASSIGNED and node == _naming_child(parent):
         use = Use.KEY
     if use is Use.COMPARED:
-        other = node.prev_named_sibling or node.next_named_sibling
+        siblings = chain(source.siblings_before(node), source.siblings_after(node))
+        other = next((sibling for sibling in siblings if sibling.is_named), None)
         return Place(use, _short_text(other, source) if other else "", 0)
     index = 0
     if use in (Use.ARGUMENT, Use.ELEMENT):
@@ -159,7 +161,7 @@ def _place_of(node: Node, source: Source) -> Place:
 
 def _nearest_name(node: Node, source: Source) -> str:
     for _ in range(_MAX_ANCESTORS):
-        parent = node.parent
+        parent = source.parent(node)
         if parent is None or _BODY.search(parent.type):
             break
         name = _naming_child(parent)

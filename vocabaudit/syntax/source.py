@@ -2,17 +2,25 @@
 
 import re
 from bisect import bisect_right
-from functools import cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property
+from typing import Any, TypeVar
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
 from .grammars import Grammar
 
+T = TypeVar("T")
+
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
+_MAX_QUERIED = 30_000  # nodes; a query counts depth in 16 bits, and takes quadratic time in a deeper tree
 
 
 class Source:
     """The text must hold no lone surrogate. A `stand_in` is parsed in its place: see `Language.stand_in`.
+
+    Ask it, and never a node, for a parent or a sibling. A node searches for those from the root, and in a sum of
+    thousands of strings the root is thousands of steps away.
 
     >>> from .grammars import GRAMMARS
     >>> source = Source('é = "a"', GRAMMARS[".py"])
@@ -22,8 +30,10 @@ class Source:
 
     def __init__(self, text: str, grammar: Grammar, stand_in: str | None = None) -> None:
         self.text = text
-        self._grammar = grammar
-        self.root = Parser(language_of(grammar)).parse((stand_in or text).encode()).root_node
+        self.grammar = grammar
+        self._stand_in = stand_in or text
+        self._parents: dict[Node, tuple[Node, int]] = {}  # each with the node's index among its children
+        self._inherited: dict[object, dict[Node, Any]] = {}
         # Where each character of several bytes ends, and by how much bytes outnumber characters from there on.
         self._wide_ends = [0]
         self._surpluses = [0]
@@ -31,6 +41,10 @@ class Source:
             surplus = self._surpluses[-1] + len(wide.group().encode()) - 1
             self._wide_ends.append(wide.end() + surplus)
             self._surpluses.append(surplus)
+
+    @cached_property
+    def root(self) -> Node:
+        return Parser(language_of(self.grammar)).parse(self._stand_in.encode()).root_node
 
     def start(self, node: Node) -> int:
         return self._offset(node.start_byte)
@@ -43,19 +57,81 @@ class Source:
 
     def nodes(self, types: tuple[str, ...]) -> list[Node]:
         """All nodes of some types, in the order in which they start. Of two that start together, the outer is first."""
-        found = QueryCursor(_query(self._grammar, types)).captures(self.root).get("node", [])
+        cursor = QueryCursor(_query(self.grammar, types))
+        found = []
+        waiting = [self.root]
+        while waiting:
+            node = waiting.pop()
+            if node.child_count and node.descendant_count <= _MAX_QUERIED:
+                found += cursor.captures(node).get("node", [])
+                continue
+            if node.is_named and node.type in types:
+                found.append(node)
+            waiting += reversed(node.children)
         return sorted(found, key=lambda node: (node.start_byte, -node.end_byte))
 
-    def path_to(self, node: Node) -> list[Node]:
-        """From the root down to a node. Going up is much slower, since each `parent` is searched for from the root."""
-        path = [self.root]
-        while path[-1] != node and (child := path[-1].child_with_descendant(node)) is not None:
-            path.append(child)
-        return path
+    def parent(self, node: Node) -> Node | None:
+        return None if node == self.root else self._parent_and_index(node)[0]
+
+    def siblings_before(self, node: Node) -> Iterator[Node]:
+        """The nearest first."""
+        if node != self.root:
+            parent, index = self._parent_and_index(node)
+            yield from (parent.children[earlier] for earlier in reversed(range(index)))
+
+    def siblings_after(self, node: Node) -> Iterator[Node]:
+        if node != self.root:
+            parent, index = self._parent_and_index(node)
+            yield from (parent.children[later] for later in range(index + 1, parent.child_count))
+
+    def inherited(self, node: Node, step: Callable[[Node, Node, T, "Source"], T], of_root: T) -> T:
+        """A fact that is handed down from the root. `step(inner, outer, of_outer, source)` runs once for a node.
+
+        >>> from .grammars import GRAMMARS
+        >>> source = Source("[[1]]", GRAMMARS[".py"])
+        >>> def lists_around(inner, outer, count, source):
+        ...     return count + (outer.type == "list")
+        >>> source.inherited(source.nodes(("integer",))[0], lists_around, 0)
+        2
+        """
+        known: dict[Node, T] = self._inherited.setdefault(step, {self.root: of_root})
+        way_up = []
+        while node not in known:
+            way_up.append(node)
+            node, _ = self._parent_and_index(node)
+        for inner in reversed(way_up):
+            known[inner] = step(inner, node, known[node], self)
+            node = inner
+        return known[node]
+
+    def enclosing(self, node: Node, types: tuple[str, ...]) -> Node | None:
+        """The nearest node of some types that a node stands in."""
+        return self.inherited(node, _nearest_of(types), None)
+
+    def _parent_and_index(self, node: Node) -> tuple[Node, int]:
+        if not self._parents:
+            self._note_children(self.root)
+        if node not in self._parents:
+            # Only the outermost statement around the node is walked, since most of a file is never asked about.
+            waiting = [self.root.child_with_descendant(node) or self.root]
+            while waiting:
+                waiting += self._note_children(waiting.pop())
+        return self._parents[node]
+
+    def _note_children(self, parent: Node) -> list[Node]:
+        children = parent.children
+        for index, child in enumerate(children):
+            self._parents[child] = parent, index
+        return children
 
     def _offset(self, byte: int) -> int:
         last_wide = bisect_right(self._wide_ends, byte) - 1
         return byte - self._surpluses[last_wide]
+
+
+@cache
+def _nearest_of(types: tuple[str, ...]) -> Callable[[Node, Node, Node | None, Source], Node | None]:
+    return lambda inner, outer, of_outer, source: outer if outer.type in types else of_outer
 
 
 @cache

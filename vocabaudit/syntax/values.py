@@ -46,7 +46,7 @@ def values_of(nodes: Sequence[Node], language: Language, source: Source) -> list
 
 
 def outermost_join(node: Node, language: Language, source: Source) -> Node:
-    while (parent := node.parent) is not None and node in language.joined_parts(parent, source):
+    while (parent := source.parent(node)) is not None and node in language.joined_parts(parent, source):
         node = parent
     return node
 

@@ -4,9 +4,12 @@ An escape or a concatenation leaves the value as it was, and so is never seen he
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import accumulate
 
 from ..codec.encoder import Encoder
 from ..syntax.literal import HOLE, PieceKind
@@ -86,7 +89,7 @@ class _FileJudge:
             return False  # it went to another argument of the same call, or element of the same list
         if _takes_in_a_variable(old, new, gap, is_gained=self._gained[gap.marker] > 0):
             return False
-        if not new.value.strip():
+        if _is_blank(new):
             return True
         is_typical = is_only_markers(self._encoder, gap) and is_typical_replacement(self._encoder, gap)
         is_in_place = old.place == new.place and not _is_prose(old) and not self._has_moved_whole(old)
@@ -118,20 +121,22 @@ class _FileJudge:
         return line.content in self._added
 
     def _is_typical(self, old: Site, new: Site, gap: Gap) -> bool:
-        if not new.value.strip() and not _is_prose(old):
+        if _is_blank(new) and not _is_prose(old):
             return True
         if _takes_in_a_variable(old, new, gap, is_gained=False):
             return False
         return is_only_markers(self._encoder, gap) and is_typical_replacement(self._encoder, gap)
 
     def _damage(self, new: Site, gap: Gap) -> Damage:
-        start = _source_offset(new.string, gap.start)
-        end = _source_offset(new.string, gap.end, is_end=True) if gap.replacement else start
+        start = _source_offset(new, gap.start)
+        end = _source_offset(new, gap.end, is_end=True) if gap.replacement else start
         line, column = self._file.new.line_at(start)
         kind: Kind = "swapped" if line.text[column : column + end - start].strip() else "dropped"
         return damage_at(line, column, column + end - start, kind, gap.marker)
 
 
+# A sum may have thousands of gaps, so what takes a pass over its whole value is kept for the sites at hand.
+@lru_cache(maxsize=2)
 def _is_prose(site: Site) -> bool:
     return site.place.use is Use.STATEMENT or len(site.value.split(maxsplit=_PROSE_WORDS)) >= _PROSE_WORDS
 
@@ -145,22 +150,42 @@ def _is_about_as_long(old: str, new: str, markers: Counter[str]) -> bool:
 def _takes_in_a_variable(old: Site, new: Site, gap: Gap, is_gained: bool) -> bool:
     """Whether the marker may now come from a constant, as in `f"{END}"`, `"a" + END` or `"%s" % END`."""
     if HOLE in gap.replacement:
-        return new.value.count(HOLE) > old.value.count(HOLE) or is_gained
-    has_new_placeholder = len(_PLACEHOLDER.findall(new.value)) > len(_PLACEHOLDER.findall(old.value))
+        return _holes(new) > _holes(old) or is_gained
+    has_new_placeholder = _placeholders(new) > _placeholders(old)
     is_filled_in = is_gained or new.after != old.after
     return has_new_placeholder and is_filled_in and _PLACEHOLDER.search(gap.replacement) is not None
 
 
-def _source_offset(string: String, offset: int, is_end: bool = False) -> int:
+@lru_cache(maxsize=2)
+def _is_blank(site: Site) -> bool:
+    return not site.value.strip()
+
+
+@lru_cache(maxsize=2)
+def _holes(site: Site) -> int:
+    return site.value.count(HOLE)
+
+
+@lru_cache(maxsize=2)
+def _placeholders(site: Site) -> int:
+    return len(_PLACEHOLDER.findall(site.value))
+
+
+@lru_cache(maxsize=2)
+def _piece_ends(site: Site) -> list[int]:
+    return list(accumulate(len(piece.value) for piece in site.string.pieces))
+
+
+def _source_offset(site: Site, offset: int, is_end: bool = False) -> int:
     """Where an offset in the value is in the source. Between two pieces, an end belongs to the first."""
-    for piece in string.pieces:
-        length = len(piece.value)
-        if offset < length or (is_end and offset == length):
-            if piece.kind is PieceKind.PLAIN:
-                return piece.start + offset
-            return piece.end if is_end else piece.start
-        offset -= length
-    return string.pieces[-1].end
+    pieces, ends = site.string.pieces, _piece_ends(site)
+    index = bisect_left(ends, offset) if is_end else bisect_right(ends, offset)
+    if index == len(pieces):
+        return pieces[-1].end
+    piece = pieces[index]
+    if piece.kind is PieceKind.PLAIN:
+        return piece.start + offset - (ends[index] - len(piece.value))
+    return piece.end if is_end else piece.start
 
 
 def _markers_by_line(encoder: Encoder, version: Version, string: String) -> Iterator[tuple[Line, str]]:

@@ -3,6 +3,7 @@
 import re
 import sys
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -72,7 +73,7 @@ class C(Language):
         tokens = _tokens(source.text)
         edits = []
         for quoted in tokens.between(literal.start, literal.end):
-            inside = [offset for offset in offsets if quoted.start <= offset < quoted.end]
+            inside = offsets[bisect_left(offsets, quoted.start) : bisect_left(offsets, quoted.end)]
             if not inside:
                 continue
             if reason := tokens.why_spelling_matters(quoted) or self._doubt(quoted, source.text):

@@ -71,7 +71,7 @@ class CSharp(Language):
         form = _form(literal.node, source)
         if form is None or form.kind == "directive":
             raise NoSafeFixError("a directive does not read escapes")
-        if _shows_arguments(source) and _is_in_argument(literal.node):
+        if _shows_arguments(source) and source.enclosing(literal.node, ("argument",)):
             raise NoSafeFixError("CallerArgumentExpression may turn its spelling into a string")
         if form.kind == "string":
             return [Edit(offset, offset + 1, utf16_escape(source.text[offset])) for offset in offsets]
@@ -93,7 +93,8 @@ def _form(node: Node, source: Source) -> _Form | None:
     if opening["verbatim"]:
         return _Form("verbatim string", opening.group(), '"' + suffix, dollars, suffix)
     if not opening["raw"]:
-        kind = "directive" if node in _strings_of_directives(source) else "string"
+        parent = source.parent(node)
+        kind = "directive" if parent and parent.type in _DIRECTIVES else "string"
         return _Form(kind, opening.group(), opening.group()[-1] + suffix, dollars, suffix)
     closing = opening["raw"] + suffix
     line_ends = list(_LINE_END.finditer(spelling))
@@ -102,12 +103,6 @@ def _form(node: Node, source: Source) -> _Form | None:
     first, last = line_ends[0], line_ends[-1]
     indent = spelling[last.end() : -len(closing)]
     return _Form("raw string", spelling[: first.end()], spelling[last.start() :], dollars, suffix, indent)
-
-
-@lru_cache(maxsize=2)  # two versions of a file are compared
-def _strings_of_directives(source: Source) -> set[Node]:
-    """Found from above, since the way from a node to its parent is slow in a long sum."""
-    return {child for directive in source.nodes(_DIRECTIVES) for child in directive.children}
 
 
 def _holes(node: Node) -> list[Node]:
@@ -139,13 +134,6 @@ def _meaning(match: re.Match[str]) -> str:
 @lru_cache(maxsize=1)
 def _shows_arguments(source: Source) -> bool:
     return "CallerArgumentExpression" in source.text
-
-
-def _is_in_argument(node: Node) -> bool:
-    ancestor = node.parent
-    while ancestor and ancestor.type != "argument":
-        ancestor = ancestor.parent
-    return ancestor is not None
 
 
 def _made_ordinary(literal: Literal, form: _Form, offsets: set[int], source: Source) -> list[Edit]:
@@ -203,14 +191,16 @@ def _split(literal: Literal, form: _Form, offsets: Sequence[int], source: Source
         else:  # it may be a whole marker, which no split would hide
             escaped = f'"{utf16_escape(character)}"{form.suffix}'
             edits.append(Edit(offset, offset + 1, f"{form.closing} + {escaped} + {opening}"))
-    if literal.node.parent and literal.node.parent.type in _WHOLE_EXPRESSION_PLACES:
+    parent = source.parent(literal.node)
+    if parent and parent.type in _WHOLE_EXPRESSION_PLACES:
         return edits
     return [Edit(literal.start, literal.start, "("), *edits, Edit(literal.end, literal.end, ")")]
 
 
 def _is_declared_as_string(node: Node, source: Source) -> bool:
-    declarator = node.parent
-    if declarator is None or declarator.type != "variable_declarator" or declarator.parent is None:
+    declarator = source.parent(node)
+    if declarator is None or declarator.type != "variable_declarator":
         return False
-    declared = declarator.parent.child_by_field_name("type")
+    declaration = source.parent(declarator)
+    declared = declaration.child_by_field_name("type") if declaration else None
     return declared is not None and source.text_of(declared) in ("string", "string?", "var")

@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Sequence
-from itertools import islice, pairwise
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -61,7 +61,7 @@ class Go(Language):
         return parts
 
     def respell(self, literal: Literal, offsets: Sequence[int], source: Source) -> list[Edit]:
-        parent = literal.node.parent or source.root
+        parent = source.parent(literal.node) or source.root
         if parent.type == "import_spec":
             raise NoSafeFixError("it is an import path, which tools read as it is spelt")
         if literal.kind != "raw string":
@@ -145,13 +145,10 @@ def _gofmt_spaces_a_sum(place: Node, parent: Node, source: Source) -> bool:
     operator = parent.child_by_field_name("operator")
     if operator and operator.type == "+":
         return source.text[source.start(operator) - 1].isspace()  # as the sum that it joins
-    nesting = 0
-    for outer, inner in pairwise(source.path_to(place)):
-        nesting = _nesting_of(inner, outer, nesting)
-    return nesting == 0
+    return source.inherited(place, _nesting_of, 0) == 0
 
 
-def _nesting_of(inner: Node, outer: Node, outer_nesting: int) -> int:
+def _nesting_of(inner: Node, outer: Node, outer_nesting: int, source: Source) -> int:
     match outer.type:
         case "binary_expression":
             goes_on = inner == outer.child_by_field_name("left") and _precedence(inner) == _precedence(outer)

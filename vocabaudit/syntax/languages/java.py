@@ -31,7 +31,6 @@ _WHITESPACE = (
 class Java(Language):
     name = "Java"
     literal_types = ("string_literal", "character_literal")
-    comment_types = ("line_comment", "block_comment")
 
     def literals(self, node: Node, source: Source) -> Sequence[Literal]:
         start, end = source.start(node), source.end(node)

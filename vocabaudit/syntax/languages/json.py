@@ -10,6 +10,7 @@ from ...support.edits import Edit
 from ..interface import Language
 from ..literal import Literal, cut_at_escapes
 from ..source import Source
+from .nesting import refuse_deep_nesting, room_to_recurse
 
 # A run of `\u` is read at once, since two of them may make one character.
 _ESCAPE = re.compile(r'(?:\\u[0-9a-fA-F]{4})+|\\["\\/bfnrt]')
@@ -29,9 +30,13 @@ class Json(Language):
     def respell(self, literal: Literal, offsets: Sequence[int], source: Source) -> list[Edit]:
         return [Edit(offset, offset + 1, _escape(source.text[offset])) for offset in offsets]
 
+    def refuse_if_too_deep(self, source: Source) -> None:
+        refuse_deep_nesting(source, ("array", "object"))
+
     def means_the_same(self, before: str, after: str) -> bool:
         try:
-            return _documents(before) == _documents(after)
+            with room_to_recurse():
+                return _documents(before) == _documents(after)
         except (ValueError, RecursionError):
             return False
 

@@ -11,7 +11,7 @@ from ..literal import Literal, PieceKind
 from ..source import Source
 from .hex_escape import hex_escape
 from .python_literals import FORMAT_SPEC, prefix_of, quote_of, read_format_spec, read_string, string_around
-from .python_parser import CODING_COOKIE, is_same_program
+from .python_parser import CODING_COOKIE, is_same_program, is_too_deep
 
 
 class Python(Language):
@@ -39,35 +39,43 @@ class Python(Language):
         return ()
 
     def respell(self, literal: Literal, offsets: Sequence[int], source: Source) -> list[Edit]:
-        fields = list(_fields_around(literal.node))
+        fields = list(_fields_around(literal.node, source))
         _refuse_if_spelling_is_seen(literal, fields, source)
         _refuse_if_read_in_another_encoding(offsets, source)
         if literal.kind == FORMAT_SPEC:
-            if fields or "r" in prefix_of(string_around(literal.node), source):
+            if fields or "r" in prefix_of(string_around(literal.node, source), source):
                 raise NoSafeFixError("the format spec of a raw or nested f-string cannot hold an escape")
             return _escape(literal, offsets, source)
         if fields and "\\" not in source.text_of(literal.node):
             return _split(literal, offsets, source)
         if "r" not in prefix_of(literal.node, source):
             return _escape(literal, offsets, source)
-        if _has_neighbour_on_its_line(literal.node):
+        if _has_neighbour_on_its_line(literal.node, source):
             return _split(literal, offsets, source)  # Were it no longer raw, a formatter would join them.
         return _give_up_raw(literal, offsets, source)
+
+    def refuse_if_too_deep(self, source: Source) -> None:
+        if is_too_deep(source.text):
+            raise NoSafeFixError(
+                "the file is over Python's own limit of nesting: "
+                "200 brackets, 100 indents, or a few thousand operators in one expression"
+            )
 
     def means_the_same(self, before: str, after: str) -> bool:
         return is_same_program(before, after)
 
 
-def _fields_around(node: Node) -> Iterator[Node]:
+def _fields_around(node: Node, source: Source) -> Iterator[Node]:
     """The `{...}` of f-strings and t-strings in whose expression a node stands, from the inside out."""
-    while (parent := node.parent) is not None:
-        if parent.type in ("interpolation", "format_expression") and node.type != "format_specifier":
-            yield parent
-        node = parent
+    while (field := source.enclosing(node, ("interpolation", "format_expression"))) is not None:
+        spec = field.child_by_field_name("format_specifier")
+        if spec is None or node.start_byte < spec.start_byte:
+            yield field
+        node = field
 
 
-def _has_neighbour_on_its_line(string: Node) -> bool:
-    join = string.parent
+def _has_neighbour_on_its_line(string: Node, source: Source) -> bool:
+    join = source.parent(string)
     return join is not None and join.type == "concatenated_string" and join.start_point.row == join.end_point.row
 
 
@@ -75,10 +83,10 @@ def _refuse_if_spelling_is_seen(literal: Literal, fields: Sequence[Node], source
     for field in fields:
         if any(child.type == "=" for child in field.children):
             raise NoSafeFixError("an f-string's {x=} prints the expression as it is spelt")
-        if "t" in prefix_of(string_around(field), source):
+        if "t" in prefix_of(string_around(field, source), source):
             raise NoSafeFixError("a t-string gives the program its expressions as they are spelt")
-    parent = literal.node.parent
-    if parent and parent.type == "type" and parent.parent and parent.parent.type != "type_parameter":
+    parent = source.parent(literal.node)
+    if parent and parent.type == "type" and (outer := source.parent(parent)) and outer.type != "type_parameter":
         raise NoSafeFixError("type checkers refuse an escape in an annotation that is quoted as a whole")
 
 

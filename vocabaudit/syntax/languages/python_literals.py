@@ -30,10 +30,8 @@ def quote_of(string: Node, source: Source) -> str:
     return source.text_of(string.children[0])[len(prefix_of(string, source)) :]
 
 
-def string_around(node: Node) -> Node:
-    while node.type != "string" and node.parent is not None:
-        node = node.parent
-    return node
+def string_around(node: Node, source: Source) -> Node:
+    return source.enclosing(node, ("string",)) or node
 
 
 def read_string(string: Node, source: Source) -> Literal:
@@ -49,7 +47,7 @@ def read_string(string: Node, source: Source) -> Literal:
 def read_format_spec(spec: Node, source: Source) -> Literal:
     """What follows the colon in `f"{day:%d.%m.}"`. It has escapes if its string has."""
     start, end = source.start(spec), source.end(spec)
-    prefix = "r" if "r" in prefix_of(string_around(spec), source) else ""
+    prefix = "r" if "r" in prefix_of(string_around(spec, source), source) else ""
     return Literal(spec, start, end, FORMAT_SPEC, _pieces(source, start + 1, end, spec.named_children, prefix))
 
 

@@ -34,7 +34,6 @@ _COPYING_METHODS = ("to_owned", "to_string")
 class Rust(Language):
     name = "Rust"
     literal_types = ("string_literal", "raw_string_literal", "char_literal")
-    comment_types = _COMMENTS
 
     def literals(self, node: Node, source: Source) -> Sequence[Literal]:
         r"""

@@ -48,20 +48,25 @@ _COMMENTS = ("line_comment", "block_comment")
 
 
 def refuse_if_spelling_is_seen(literal: Node, source: Source) -> None:
-    for node in source.path_to(literal):
-        if node.type == "extern_modifier":
-            raise NoSafeFixError("it names a calling convention")
-        if node.type == "token_tree_pattern":
-            raise NoSafeFixError("it is in a pattern of macro_rules!, which matches a literal by its spelling")
-        if node.type == "token_tree":
-            _check_macro(node, source)
-        for attribute in _attributes_that_see(node, source):
-            _check_attribute(attribute)
+    if reason := source.inherited(literal, _why_spelling_is_seen, None):
+        raise NoSafeFixError(reason)
+
+
+def _why_spelling_is_seen(node: Node, parent: Node, reason_in_parent: str | None, source: Source) -> str | None:
+    if reason_in_parent:
+        return reason_in_parent
+    if node.type == "extern_modifier":
+        return "it names a calling convention"
+    if node.type == "token_tree_pattern":
+        return "it is in a pattern of macro_rules!, which matches a literal by its spelling"
+    if node.type == "token_tree" and (reason := _doubt_about_macro(node, source)):
+        return reason
+    return next(filter(None, map(_doubt_about_attribute, _attributes_that_see(node, source))), None)
 
 
 def macro_name(arguments: Node, source: Source) -> str | None:
     """The macro that is called with a token tree, as `log::info` or `vec`. The standard library's have no path."""
-    before = _tokens_before(arguments)
+    before = _tokens_before(arguments, source)
     bang = next(before, None)
     if bang is None or bang.type != "!":
         return None
@@ -77,33 +82,35 @@ def macro_name(arguments: Node, source: Source) -> str | None:
     return _STANDARD_CRATE.sub("", name.removeprefix("::")) or None
 
 
-def _check_macro(arguments: Node, source: Source) -> None:
+def _doubt_about_macro(arguments: Node, source: Source) -> str | None:
     name = macro_name(arguments, source)
     if name is None:
         if _is_nested_definition(arguments, source):
-            raise NoSafeFixError("it is in a macro that another macro defines, which may match it by its spelling")
-        return
+            return "it is in a macro that another macro defines, which may match it by its spelling"
+        return None
     if name not in _KNOWN_MACROS or name in _macros_defined_in(source.text):
-        raise NoSafeFixError(f"the macro {name}! may see how it is spelt")
+        return f"the macro {name}! may see how it is spelt"
     if name in ("assert", "debug_assert") and _reads_panics(source.text):
-        raise NoSafeFixError(f"{name}! quotes its spelling when it panics, and this file reads the messages of panics")
+        return f"{name}! quotes its spelling when it panics, and this file reads the messages of panics"
+    return None
 
 
 def _is_nested_definition(body: Node, source: Source) -> bool:
-    before = _tokens_before(body)
+    before = _tokens_before(body, source)
     _name, bang, keyword = (next(before, None) for _ in range(3))
     return bang is not None and bang.type == "!" and keyword is not None and source.text_of(keyword) == "macro_rules"
 
 
-def _check_attribute(attribute: str) -> None:
+def _doubt_about_attribute(attribute: str) -> str | None:
     opening = _ATTRIBUTE_NAME.match(attribute)
     name = opening[1] if opening else ""
     if name not in _KNOWN_ATTRIBUTES:
-        raise NoSafeFixError(f"the attribute #[{name}] may be a macro that sees how it is spelt")
+        return f"the attribute #[{name}] may be a macro that sees how it is spelt"
     if name == "derive":
         for trait in _WORD.findall(attribute)[1:]:
             if trait not in _KNOWN_DERIVES:
-                raise NoSafeFixError(f"#[derive({trait})] may see how it is spelt")
+                return f"#[derive({trait})] may see how it is spelt"
+    return None
 
 
 def _attributes_that_see(node: Node, source: Source) -> Iterator[str]:
@@ -115,34 +122,28 @@ def _attributes_that_see(node: Node, source: Source) -> Iterator[str]:
         yield source.text_of(node)
         return
     item = node
-    while item.type in ("attribute_item", *_COMMENTS) and item.next_sibling is not None:
-        item = item.next_sibling
-    for before in _tokens_before(item):
+    for following in source.siblings_after(node):
+        if item.type not in ("attribute_item", *_COMMENTS):
+            break
+        item = following
+    for before in _tokens_before(item, source):
         if before.type == "attribute_item":
             yield source.text_of(before)
         elif before.type != "visibility_modifier":
             break
 
 
-@lru_cache(maxsize=32)  # a long `vec![...]` is read once, and not once for each of its literals
-def _attributes_among_tokens(tree: Node, source: Source) -> tuple[str, ...]:
+def _attributes_among_tokens(tree: Node, source: Source) -> Iterator[str]:
     """In a macro's arguments nothing tells which item an attribute stands on, so every one of them counts."""
-    attributes = []
     for token in tree.children:
-        if token.type == "#" and (brackets := token.next_sibling) is not None:
-            if brackets.type == "!":
-                brackets = brackets.next_sibling or brackets
-            attributes.append("#" + source.text_of(brackets))
-    return tuple(attributes)
+        if token.type == "#":
+            brackets = next((after for after in source.siblings_after(token) if after.type != "!"), token)
+            yield "#" + source.text_of(brackets)
 
 
-def _tokens_before(node: Node) -> Iterator[Node]:
+def _tokens_before(node: Node, source: Source) -> Iterator[Node]:
     """The nearest first, and without comments."""
-    token = node.prev_sibling
-    while token is not None:
-        if token.type not in _COMMENTS:
-            yield token
-        token = token.prev_sibling
+    return (token for token in source.siblings_before(node) if token.type not in _COMMENTS)
 
 
 @lru_cache(maxsize=1)

@@ -10,6 +10,7 @@ from ...support.edits import Edit
 from ..interface import Language
 from ..literal import Literal, cut_at_escapes
 from ..source import Source
+from .nesting import refuse_deep_nesting, room_to_recurse
 
 _SHORT_ESCAPES = {"b": "\b", "t": "\t", "n": "\n", "f": "\f", "r": "\r", "e": "\x1b", '"': '"', "\\": "\\"}
 _LINE_END = re.compile(r"\r?\n")
@@ -52,10 +53,14 @@ class Toml(Language):
         quote = '"' * max(width, 1)
         return [Edit(literal.start, literal.end, quote + content + quote)]
 
+    def refuse_if_too_deep(self, source: Source) -> None:
+        refuse_deep_nesting(source, ("array", "inline_table", "dotted_key"))
+
     def means_the_same(self, before: str, after: str) -> bool:
         try:
-            # Floats stay text, since `nan` does not equal itself.
-            return tomllib.loads(before, parse_float=str.encode) == tomllib.loads(after, parse_float=str.encode)
+            with room_to_recurse():
+                # Floats stay text, since `nan` does not equal itself.
+                return tomllib.loads(before, parse_float=str.encode) == tomllib.loads(after, parse_float=str.encode)
         except (ValueError, RecursionError):
             return False
 

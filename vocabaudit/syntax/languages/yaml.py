@@ -1,19 +1,23 @@
 """YAML. Only its double-quoted scalars have escapes, so a fix makes one of any other scalar."""
 
+import re
 from collections.abc import Sequence
 from collections.abc import Set as AbstractSet
 
 from tree_sitter import Node
 
 from ...support.edits import Edit
-from ..interface import Language
+from ..interface import Language, NoSafeFixError
 from ..literal import Literal, Piece, PieceKind
 from ..source import Source
 from .hex_escape import hex_escape
+from .nesting import refuse_deep_nesting
 from .yaml_literals import BLOCK, DOUBLE_QUOTED, PLAIN, SINGLE_QUOTED, read_block_scalar, read_flow_scalar
 
 _FLOW_KINDS = {"string_scalar": PLAIN, "single_quote_scalar": SINGLE_QUOTED, "double_quote_scalar": DOUBLE_QUOTED}
 _NEEDS_ESCAPE = {"\\": "\\\\", '"': '\\"'}
+_MAX_INDENTS = 200  # the grammar's scanner crashes at 254
+_LINE_START = re.compile(r"^ *+(?:[-?:] ++)*+(?=[^\s#])", re.MULTILINE)
 
 
 class Yaml(Language):
@@ -40,6 +44,11 @@ class Yaml(Language):
         ]
         return [Edit(literal.start, literal.end, '"' + "".join(parts) + '"')]
 
+    def refuse_if_too_deep(self, source: Source) -> None:
+        if _is_indented_too_deeply(source.text):  # asked before the text is parsed
+            raise NoSafeFixError(f"the file is over the limit of {_MAX_INDENTS} levels of indentation")
+        refuse_deep_nesting(source, ("flow_sequence", "flow_mapping", "block_sequence", "block_mapping"))
+
     def means_the_same(self, before: str, after: str) -> bool:
         import yaml  # It is slow to import, and most runs meet no YAML.
 
@@ -47,6 +56,20 @@ class Yaml(Language):
             return _events(before) == _events(after)
         except yaml.YAMLError:
             return False
+
+
+def _is_indented_too_deeply(text: str) -> bool:
+    levels: list[tuple[int, bool]] = []  # the column of each, and whether it is a list, which may share its key's
+    for line in _LINE_START.finditer(text):
+        start = line.group()
+        opened = [(sign.start(), sign.group() == "-") for sign in re.finditer(r"\S", start)]
+        opened.append((len(start), text[line.end()] == "-"))
+        while levels and levels[-1] >= opened[0]:
+            levels.pop()
+        levels += opened
+        if len(levels) > _MAX_INDENTS:
+            return True
+    return False
 
 
 def _escaped(piece: Piece, marked: AbstractSet[int]) -> str:

@@ -63,7 +63,7 @@ def read_block_scalar(node: Node, source: Source) -> Literal:
     if header is None:
         return Literal(node, start, source.end(node), BLOCK, ())
     indicators = header["indicators"]
-    lines, closing_line_ends = _block_lines(source.text, header, _parent_indentation(node))
+    lines, closing_line_ends = _block_lines(source.text, header, _parent_indentation(node, source))
 
     pieces = []
     end = header.end()
@@ -87,10 +87,8 @@ def read_block_scalar(node: Node, source: Source) -> Literal:
     return Literal(node, start, end, BLOCK, tuple(pieces))
 
 
-def _parent_indentation(node: Node) -> int:
-    parent = node.parent
-    while parent is not None and parent.type not in ("block_mapping_pair", "block_sequence_item"):
-        parent = parent.parent
+def _parent_indentation(node: Node, source: Source) -> int:
+    parent = source.enclosing(node, ("block_mapping_pair", "block_sequence_item"))
     return parent.start_point.column if parent else 0
 
 

@@ -1,6 +1,5 @@
 """JavaScript and TypeScript, with JSX or without."""
 
-import re
 from collections.abc import Sequence
 
 from tree_sitter import Node
@@ -12,8 +11,6 @@ from ...source import Source
 from . import jsx, regexes, templates
 from .escapes import cooked_pieces, escape_at
 from .names import parent_type
-
-_PLUS = re.compile(r"\s*\+")
 
 
 class JavaScript(Language):
@@ -47,7 +44,7 @@ class JavaScript(Language):
             return regexes.respell(literal, offsets, source)
         if literal.kind in (jsx.TEXT, jsx.ATTRIBUTE):
             return jsx.respell(offsets, source)
-        if parent_type(literal.node) == "expression_statement" and literal.value.startswith("use "):
+        if parent_type(literal.node, source) == "expression_statement" and literal.value.startswith("use "):
             raise NoSafeFixError('a directive such as "use strict" works only if it has no escape')
         return [escape_at(source.text, offset) for offset in offsets]
 
@@ -63,10 +60,8 @@ class Tsx(TypeScript):
 
 def _strings(string: Node, source: Source) -> list[Literal]:
     start, end = source.start(string), source.end(string)
-    # A parent is searched for from the root, which is slow in a sum of thousands. There it cannot matter.
-    if not _PLUS.match(source.text, end):
-        if parent_type(string) == "jsx_attribute":
-            return [jsx.attribute(string, source)]
-        if templates.takes_in(string, source):
-            return []
+    if parent_type(string, source) == "jsx_attribute":
+        return [jsx.attribute(string, source)]
+    if templates.takes_in(string, source):
+        return []
     return [Literal(string, start, end, "string", tuple(cooked_pieces(source.text, start + 1, end - 1)))]

@@ -18,6 +18,6 @@ def uses_by_name(source: Source) -> dict[str, list[Node]]:
     return uses
 
 
-def parent_type(node: Node) -> str:
-    parent = node.parent
+def parent_type(node: Node, source: Source) -> str:
+    parent = source.parent(node)
     return "" if parent is None else parent.type

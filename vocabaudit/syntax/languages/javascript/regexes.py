@@ -75,11 +75,11 @@ def respell(literal: Literal, offsets: Sequence[int], source: Source) -> list[Ed
 
 def _only_matches(expression: Node, source: Source) -> bool:
     """As in `expression.test(text)` or `text.replace(expression, "")`."""
-    parent = expression.parent
+    parent = source.parent(expression)
     if parent is None:
         return False
-    if parent.type == "arguments" and parent.named_child(0) == expression and parent.parent is not None:
-        return _member_name(parent.parent.child_by_field_name("function"), source) in _STRING_METHODS
+    if parent.type == "arguments" and parent.named_child(0) == expression and (call := source.parent(parent)):
+        return _member_name(call.child_by_field_name("function"), source) in _STRING_METHODS
     return _member_name(parent, source) in _OWN_MEMBERS
 
 
@@ -90,11 +90,12 @@ def _member_name(member: Node | None, source: Source) -> str:
 
 def _is_named_only_to_match(regex: Node, source: Source) -> bool:
     """As in `const END = /x/`, where END is not exported and every use of it only matches."""
-    declarator = regex.parent
-    if declarator is None or declarator.type != "variable_declarator" or declarator.parent is None:
+    declarator = source.parent(regex)
+    if declarator is None or declarator.type != "variable_declarator":
         return False
+    declaration = source.parent(declarator) or source.root
     name = declarator.child_by_field_name("name")
-    if name is None or name.type != "identifier" or parent_type(declarator.parent) == "export_statement":
+    if name is None or name.type != "identifier" or parent_type(declaration, source) == "export_statement":
         return False
     return source.text_of(name) in _names_that_only_match(source)
 
@@ -104,12 +105,12 @@ def _names_that_only_match(source: Source) -> set[str]:
     """A name with no use but its declaration is left out: it must be meant for another script."""
     names = set()
     for name, nodes in uses_by_name(source).items():
-        uses = [node for node in nodes if not _is_declared(node)]
+        uses = [node for node in nodes if not _is_declared(node, source)]
         if uses and all(_only_matches(use, source) for use in uses):
             names.add(name)
     return names
 
 
-def _is_declared(name: Node) -> bool:
-    parent = name.parent
+def _is_declared(name: Node, source: Source) -> bool:
+    parent = source.parent(name)
     return parent is not None and parent.type == "variable_declarator" and parent.child_by_field_name("name") == name

@@ -43,29 +43,30 @@ def read(template: Node, source: Source) -> Literal:
 
 def takes_in(string: Node, source: Source) -> bool:
     """Whether a string is read as a part of the template around it, as that of `${"<"}/think>` is."""
-    substitution = string.parent
+    substitution = source.parent(string)
     if substitution is not None and substitution.type == "literal_type":
-        substitution = substitution.parent
-    if substitution is None or substitution.type not in _SUBSTITUTIONS or substitution.parent is None:
+        substitution = source.parent(substitution)
+    if substitution is None or substitution.type not in _SUBSTITUTIONS:
         return False
-    return _lone_string(substitution) == string and _kind(substitution.parent, source) != TAGGED
+    template = source.parent(substitution) or source.root
+    return _lone_string(substitution) == string and _kind(template, source) != TAGGED
 
 
 def _kind(template: Node, source: Source) -> str:
     if template.type == "template_literal_type":
         return TYPE
-    call = template.parent
+    call = source.parent(template)
     if call is not None and call.type == "call_expression" and call.child_by_field_name("arguments") == template:
         tag = call.child_by_field_name("function")
         is_raw = tag is not None and tag.text == b"String.raw" and not _declares_string(source)
         return RAW if is_raw else TAGGED
-    return TAGGED if _follows_type_arguments(template) else ORDINARY
+    return TAGGED if _follows_type_arguments(template, source) else ORDINARY
 
 
-def _follows_type_arguments(template: Node) -> bool:
+def _follows_type_arguments(template: Node, source: Source) -> bool:
     """The grammar misreads sql<Row>`...` as two comparisons, with the template first on the right of the `>`."""
     node = template
-    while (parent := node.parent) is not None and parent.start_byte == node.start_byte:
+    while (parent := source.parent(node)) is not None and parent.start_byte == node.start_byte:
         node = parent
     if parent is None or parent.type != "binary_expression":
         return False
@@ -76,7 +77,7 @@ def _follows_type_arguments(template: Node) -> bool:
 @lru_cache(maxsize=1)
 def _declares_string(source: Source) -> bool:
     """Whether the file may have a `String` of its own, whose `raw` could do anything."""
-    return any(parent_type(use) not in _READING_PLACES for use in uses_by_name(source).get("String", []))
+    return any(parent_type(use, source) not in _READING_PLACES for use in uses_by_name(source).get("String", []))
 
 
 def _text_pieces(kind: str, text: str, start: int, end: int) -> list[Piece]:
