@@ -27,7 +27,7 @@ def state(folder):
 
 def protect(folder, agent, paths=("a.py",), version=None):
     project = Project(folder, Harmless(), version)
-    carry_out(project, plan(project, [PROTECTABLE[agent]], paths))
+    carry_out(project, plan(project, {PROTECTABLE[agent]: paths}))
 
 
 def remove(folder, agent):

@@ -111,7 +111,8 @@ def test_stored_deny_rules_are_up_to_date_and_still_known_as_ours(here, agent):
     for name, before in stored.items():
         after = Path(name).read_text()
         assert "calls.py" in before and "calls.py" not in after
-        assert after.count("reply.py") == before.count("reply.py")
+        rules = after.partition('"denied"')[0]  # a record goes on to list the model of each file
+        assert rules.count("reply.py") == before.count("reply.py")
 
 
 def test_sentinels_of_every_shape():

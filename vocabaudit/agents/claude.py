@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from .claude_launch import launch
 from .deny import json_undo
-from .deny.ignore_file import path_of, pattern_for
+from .deny.ignore_file import lenient_pattern_for, path_of
 from .deny.jsonc import Container, Document
 from .deny.project import Change, Project, untouched
 from .interface import Launch, Launchable, LaunchRequest, Protectable
@@ -54,7 +54,7 @@ def _rules_for(paths: Sequence[str]) -> list[str]:
     ['Read(/src/a.py)', 'Edit(/src/a.py)']
     """
     rules = []
-    for pattern in dict.fromkeys(pattern_for(path) for path in paths):
+    for pattern in dict.fromkeys(lenient_pattern_for(path) for path in paths):
         rules += [f"Read({pattern})", f"Edit({pattern})"]
     return rules
 

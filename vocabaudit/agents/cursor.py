@@ -11,7 +11,7 @@ class Cursor(Protectable):
     name = "cursor"
 
     def deny(self, project: Project, paths: Sequence[str]) -> Change:
-        return ignore_file.deny(project, ".cursorignore", paths)
+        return ignore_file.deny(project, ".cursorignore", paths, ignore_file.lenient_pattern_for)
 
     def denied_paths(self, project: Project) -> set[str]:
         return ignore_file.denied_paths(project, ".cursorignore")

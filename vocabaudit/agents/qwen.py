@@ -15,6 +15,7 @@ from ..support.files import read_text, write_atomic
 from .deny import ignore_file
 from .deny.jsonc import Document
 from .deny.project import Change, Project
+from .deny.record import is_below
 from .interface import Launch, Launchable, LaunchRequest, Protectable
 
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
@@ -33,7 +34,16 @@ class QwenCode(Protectable, Launchable):
             project.notes.append(
                 "Qwen Code follows these rules only when it is started beside .qwenignore, not in a subfolder."
             )
-        return ignore_file.deny(project, ".qwenignore", paths)
+        # Its tool for reading takes a backslash in a name for a slash, so such a file needs a second line.
+        spellings = []
+        for path in paths:
+            spellings.append(path)
+            with_slashes = path.replace("\\", "/")
+            if is_below(with_slashes):
+                spellings.append(with_slashes)
+            else:
+                project.notes.append(f"Qwen Code can still read {path}: no rule fits that backslash. Rename the file.")
+        return ignore_file.deny(project, ".qwenignore", spellings, ignore_file.lenient_pattern_for)
 
     def denied_paths(self, project: Project) -> set[str]:
         return ignore_file.denied_paths(project, ".qwenignore")

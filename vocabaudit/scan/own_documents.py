@@ -45,6 +45,7 @@ _KINDS = (
     ),
     _Kind("servers interrupted notes checks", "notes checks.*"),
     _Kind("denied files written notes", "denied notes"),
+    _Kind("rules denied", "rules.rule denied.path"),
 )
 _SARIF = _Kind(
     "$schema version runs",

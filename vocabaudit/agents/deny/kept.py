@@ -1,9 +1,9 @@
-"""Finds the rules that must stay, because this run did not read their files."""
+"""Finds the files that our rules stand for, where the record does not list them."""
 
 import glob
 import os
 import posixpath
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -15,16 +15,29 @@ UNKNOWN = "\udcff"
 
 
 @dataclass(frozen=True)
-class Unread:
-    """What a scan of the project left out. Paths start at the project's folder."""
+class Meanings:
+    """Paths start at the project's folder."""
 
     project: Project
     places: Collection[str]  # the files and folders that are absent or were skipped
-    is_covered: Callable[[str], bool]  # whether the scan read a file, or found it deleted
 
-    def among(self, denied: Iterable[str]) -> set[str]:
-        """Of the files that our rules deny, those about which the scan says nothing."""
-        return {path for name in denied for path in self._meanings(name) if not self.is_covered(path)}
+    def beyond(self, denied: Iterable[str], recorded: Collection[str]) -> set[str]:
+        """The files of the rules that were written for none of the `recorded` paths."""
+        spellings = {
+            spelling
+            for path in recorded
+            for spelling in (path, self.project.harmless.text(path), path.replace("\\", "/"))
+        }
+        # The spellings with wildcards in given places. Each set is made once, however many rules need it.
+        masked: dict[tuple[int, ...], set[str]] = {(): spellings}
+        paths: set[str] = set()
+        for name in denied:
+            wildcards = tuple(index for index, char in enumerate(name) if char == UNKNOWN)
+            if wildcards not in masked:
+                masked[wildcards] = {_masked(spelling, wildcards) for spelling in spellings}
+            if name not in masked[wildcards]:
+                paths.update(self._meanings(name))
+        return paths
 
     def _meanings(self, name: str) -> Iterator[str]:
         """The files that a path from a rule may stand for."""
@@ -53,6 +66,13 @@ class Unread:
     def _by_escaped_name(self) -> dict[str, str]:
         """AGENTS.md shows a path with its markers and control characters escaped."""
         return {self.project.harmless.text(place): place for place in self.places}
+
+
+def _masked(path: str, wildcards: Iterable[int]) -> str:
+    for index in wildcards:
+        if index < len(path):
+            path = path[:index] + UNKNOWN + path[index + 1 :]
+    return path
 
 
 def _starts_like(name: str, place: str) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ...core.errors import VocabauditError, brief
 from ...support.files import MB, read_bytes, read_text, write_atomic
 from ...support.harmless import Harmless
-from .record import RECORD, Before, Record, Was, read_record
+from .record import RECORD, Before, Reason, Record, Was, read_record
 
 MAX_SETTINGS = 16 * MB
 
@@ -39,7 +39,7 @@ class Project:
         self.opencode_version = opencode_version  # None means the version that its config already has
         self.notes: list[str] = []  # warnings for the user
         self._recorded = read_record(self._path_inside(RECORD))
-        self._planned = Record(dict(self._recorded.rules), dict(self._recorded.before))
+        self._planned = Record(dict(self._recorded.rules), dict(self._recorded.before), dict(self._recorded.reasons))
 
     def _path_inside(self, name: str) -> Path:
         """The repository may be a stranger's, so a link must not lead us to a file outside it."""
@@ -65,6 +65,13 @@ class Project:
     def own(self, place: str, rules: Iterable[str]) -> None:
         """Say which rules in a place will be ours once the changes are saved."""
         self._planned.rules[place] = sorted(rules)
+
+    def reasons(self, agent: str) -> frozenset[Reason]:
+        """Why earlier runs kept an agent off each file."""
+        return self._recorded.reasons.get(agent, frozenset())
+
+    def give_reasons(self, agent: str, reasons: frozenset[Reason]) -> None:
+        self._planned.reasons[agent] = reasons
 
     def before(self, place: str) -> Before | None:
         """What stood in a place before we first wrote there, if an earlier run put that on record."""
@@ -105,7 +112,8 @@ class Project:
         # Old and new rules are both on record while the files change. So after an interrupt, every rule that we
         # wrote is still known to be ours.
         rules = {place: sorted(self.owned(place).union(rules)) for place, rules in self._planned.rules.items()}
-        self._write_record(Record(rules, self._recorded.before | self._planned.before))
+        reasons = {agent: self.reasons(agent) | reasons for agent, reasons in self._planned.reasons.items()}
+        self._write_record(Record(rules, self._recorded.before | self._planned.before, reasons))
         for change in changes:
             if change.is_needed:
                 self._write(change)
