@@ -178,7 +178,7 @@ bench: $(VENV)/.with-dev
 
 bench-growth: $(VENV)/.with-test
 	$(BIN)/python -m compileall -q vocabaudit
-	$(BIN)/python benchmarks/growth.py "$(BENCH)/growth"
+	$(BIN)/python benchmarks/growth.py "$(BENCH)/growth" $(PARTS)
 
 bench-page: $(VENV)/.with-dev
 	$(BIN)/python benchmarks/page.py

@@ -6,6 +6,7 @@ FOLDER keeps the inputs, which take about 1 GB. WORD picks the jobs whose titles
 import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -71,6 +72,32 @@ def markers(folder, count):
     write({"profile": profile_document(profile), "a.py": MARKED}, folder)
 
 
+def long_sum(count, marked_every=1):
+    strings = (f'"part {n} </think>"' if n % marked_every == 0 else f'"part {n}"' for n in range(count))
+    return "text = " + " +\n  ".join(strings) + ";\n"
+
+
+def nested(count):
+    return "tree = " + "".join(f'["level {n} </think>",\n' for n in range(count)) + "]" * count + ";\n"
+
+
+def chain(count):
+    return "text" + "".join(f'.replace("{n}</think>", "")' for n in range(count)) + ";\n"
+
+
+def to_fix(source, folder, count):
+    write({"a.js": source(count)}, folder)
+
+
+def to_verify(source, folder, count):
+    """Every marker of the commit is dropped in the working tree."""
+    to_fix(source, folder, count)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", *arguments]
+        subprocess.run(git, cwd=folder, check=True, capture_output=True)
+    write({"a.js": source(count).replace("</think>", "")}, folder)
+
+
 def scan(format="json"):
     return ["scan", "-m", "qwen3", "--format", format]
 
@@ -82,10 +109,19 @@ class Job:
     build: Callable  # writes an input of some size into a folder
     usual_size: int
     arguments: list[str]
-    expected: int | None  # how many findings or markers the JSON must list at the usual size
+    expected: int | None  # how many findings, markers or fixes the output must list at the usual size
+    by_processor: bool = False  # it works on one file, so processor time is its time on an idle machine
 
 
 AUDIT = ["audit", ".", "--format", "json"]
+FIX = ["fix", "a.js", "-m", "qwen3", "--diff"]
+VERIFY = ["verify", "-m", "qwen3", "--format", "json"]
+SHAPES = [
+    ("a sum of {:,} strings", "sum", long_sum, 2000),
+    ("a sum of {:,} strings, 1 in 2,000 marked", "sparse-sum", partial(long_sum, marked_every=2000), 1),
+    ("arrays nested {:,} deep", "nested", nested, 2000),
+    ("a chain of {:,} calls on one line", "chain", chain, 2000),
+]
 JOBS = [
     Job("{:,} files", "files", many_files, 80_000, scan(), 80),
     Job("A file of {} MB", "file", large_file, 50, scan(), 50),
@@ -99,6 +135,11 @@ JOBS = [
     Job("A profile of {:,} markers", "markers", markers, 10_000, ["scan", "a.py", "-m", "profile"], None),
     Job("{:,} tokens, tokenizer.json", "tokenizer", tokenizer, 260_000, AUDIT, 6500),
     Job("{:,} tokens, GGUF", "gguf", gguf, 260_000, AUDIT, 6500),
+    *(
+        Job(f"{command[0]} on {title}", f"{command[0]}-{name}", partial(build, source), 2000, command, markers, True)
+        for command, build in ((FIX, to_fix), (VERIFY, to_verify))
+        for title, name, source, markers in SHAPES
+    ),
 ]
 
 
@@ -112,7 +153,11 @@ def built(folder, build, size):
 
 
 def listed(output):
+    if output.startswith((b"diff", b"---")):
+        return output.count(rb"\x3c/think>")
     document = json.loads(output)
+    if "damage" in document:
+        return len(document["damage"])
     if "markers" in document:
         return sum("unused" in marker["text"] for marker in document["markers"])
     return sum(len(file["findings"]) for file in document["files"])
@@ -123,9 +168,11 @@ def best_run(job, home, times):
     size = job.usual_size * times
     folder = built(Path(home, f"{job.input_name}-{size}"), job.build, size)
     runs = [run([VOCABAUDIT, *job.arguments], folder) for _ in range(3)]
+    if job.by_processor:
+        runs = [one._replace(seconds=one.processor_seconds) for one in runs]
     best = min(runs, key=lambda one: one.seconds)
     if job.expected is not None:
-        assert listed(best.output) == job.expected * times, job.title
+        assert listed(best.output) == job.expected * times, (job.title, listed(best.output))
     return best
 
 
