@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from ..core.profile import Profile
-from .commands import Commands, Step
+from .commands import Command, Commands, Step
 
 CLIENT_CONSEQUENCE = "the agent or its token counter fails on the file, or changes the text that the model sees"
 
@@ -22,21 +22,23 @@ def no_proxy_helps(clients: Collection[str]) -> str:
     return f"The fault of {' and '.join(clients)} lies in the client, where no proxy can help."
 
 
-def for_clients(clients: Collection[str], commands: Commands) -> list[Step]:
-    """The cures for these clients, or none if there are none."""
+def for_clients(clients: Collection[str], commands: Commands, fix: Command | None) -> list[Step]:
+    """The cures for these clients, or none if there are none. `fix` is None if it would change nothing."""
     if not clients:
         return []
     if commands.reads_only_stdin:
         return [Step(f"{no_proxy_helps(clients)} Keep these markers out of the text.")]
+    if fix is None:
+        return [commands.protect().step(f"{no_proxy_helps(clients)} Keep your agent off the unsafe files.")]
     return [
-        commands.fix().step(f"{no_proxy_helps(clients)} Respell your project's literals, which keep their values."),
+        fix.step(f"{no_proxy_helps(clients)} Respell your project's literals, which keep their values."),
         commands.protect().step("Or keep your agent off the unsafe files."),
     ]
 
 
 def client_advice(clients: Collection[str], commands: Commands) -> list[str]:
     """The same cures in one line, for a note or a warning."""
-    steps = for_clients(clients, commands)
+    steps = for_clients(clients, commands, commands.fix())
     return [" ".join(step.in_one_line() for step in steps)] if steps else []
 
 
