@@ -133,15 +133,15 @@ def models():
     return report("models")
 
 
-def scan(format="json"):
+def scan(format="json", *flags):
     """Against the stored baseline, with one of its findings gone and one new."""
     write(PROJECT | {"src/calls.py": "", "src/new.py": 'STOP = "<|im_end|>"\n'})
     write({"baseline.json": (SAMPLES / "baseline.json").read_bytes()})
-    return report("scan", "-m", QWEN, "--baseline", "baseline.json", format=format)
+    return report("scan", "-m", QWEN, "--baseline", "baseline.json", *flags, format=format)
 
 
 def scan_as_sarif():
-    return scan("sarif")
+    return scan("sarif", "--all")  # the upgrade step that keeps the accepted findings
 
 
 def verify(*options):
