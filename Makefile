@@ -82,7 +82,10 @@ $(CACHE)/dotnet-sdk:
 $(CACHE)/clang-format:
 	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge clang-format
 
-test-live: $(CACHE)/dotnet-sdk $(CACHE)/clang-format
+$(CACHE)/kubernetes-helm:
+	micromamba create --yes --quiet --prefix $(abspath $@) --channel conda-forge kubernetes-helm
+
+test-live: $(CACHE)/dotnet-sdk $(CACHE)/clang-format $(CACHE)/kubernetes-helm
 
 # tests/live/gateway.py names the same version. This installs the `proxy` extra without litellm-enterprise, which is not
 # open source and which the gateway runs without. `program` is made last.

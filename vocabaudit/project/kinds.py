@@ -84,13 +84,17 @@ _VENDOR_FOLDER = re.compile(
 # What cargo, Python, conda and CocoaPods put into a folder that they fill, whatever its name.
 _VENDOR_SIGNS = (".cargo-checksum.json", ".cargo_vcs_info.json", "pyvenv.cfg", "conda-meta", "Pods.xcodeproj")
 _GENERATED_FOLDER = re.compile(r"_*generated_*|dist|_next|\.next|.+\.(egg|dist)-info")
-_FIXTURE_FOLDER = re.compile(r"test[-_]?data|_*(fixtures|snapshots)_*|cassettes|_*goldens?([-_]\w+)?|expected")
+_FIXTURE_FOLDER = re.compile(
+    r"test[-_]?data|_*(fixtures|snapshots)_*|cassettes|_*goldens?(_*|[-_](files|data|outputs?))|expected"
+)
 _TEST_FOLDER = re.compile(r"_*tests?_*|.+[-_.]tests?|(unit|integration|android)tests?|e2e|__mocks__|testsuite")
 _DOCS_FOLDER = re.compile(r"docs?|documentation|examples?|samples|demos?|tutorials?|cookbooks?")
 _TEMPLATE_FOLDER = re.compile(r"(.+[-_])?(templates?|prompts?)")
 _DATA_FOLDER = re.compile(r"data|datasets?|corpus")
 
-_GENERATED_NAME = re.compile(r".+\.(js|css)\.map|.+\.(pb|g|gen|designer)\.\w+|(.+[-_.])?generated\.\w+|.+_pb2\.pyi?")
+_GENERATED_NAME = re.compile(
+    r".+\.(js|css)\.map|.+\.(pb|g|gen|designer)\.\w+|(?!test_)(.+[-_.])?generated\.\w+|.+_pb2\.pyi?"
+)
 _LOCK_NAME = re.compile(r".+\.lock|.+[-.]lock\.(json|ya?ml|toml)|pylock\.(.+\.)?toml|.*shrinkwrap\.(json|yaml)|go\.sum")
 _MINIFIED_NAME = re.compile(r".+[-.]min\.([cm]?js|css|json)|.+\.bundle\.([cm]?js|css)")
 _GOLDEN_NAME = re.compile(
@@ -137,7 +141,6 @@ _RENDERED_NAME = re.compile(r".+\.(jinja2?|j2|gotmpl|tmpl|tpl|erb|liquid|hbs|mus
 _RENDERER_SIGNS = ("Chart.yaml", "ansible.cfg", "tasks/main.yml", "tasks/main.yaml")
 # Jinja's, Go's and ERB's. Pipelines work out ${{ }} after parsing, but Backstage fills in its `values` before.
 _PLACEHOLDER = re.compile(r"(?<!\$)\{\{[-\s\w.$(]|\$\{\{ *values\.|\{%[-+\s]|<%[-=]")
-_COOKIECUTTER = re.compile(r"\{\{-? *cookiecutter\.")
 # A key such as chat_template says that its value is the template, and so the file around it is none.
 _TEMPLATE_AS_VALUE = re.compile(
     r"""^( *+)(chat|prompt)[-_]?template\w*+ *+[:=] *+[|>'"].*+(\n(\1 .*+|\r?$))*+""", re.IGNORECASE | re.MULTILINE
@@ -187,10 +190,12 @@ def foreign_files(paths: Iterable[str], seconds: float = 60) -> dict[str, Foreig
 def _why_foreign(place: Path, folders: "_Folders", marked: Mapping[Kind, bool] | None) -> Foreign | None:
     repositories = folders.repositories(place.parent)
     if repositories:  # the outermost counts, since vendor/lib may be a submodule
-        path = whole_path = path_from(repositories[0], place)
+        path = inner_path = whole_path = path_from(repositories[0], place)
     else:  # Nothing says where the project starts. Far above it, only the name of a vendored folder means anything.
         shared = next((folder for folder in place.parents if Path.cwd().is_relative_to(folder)), place.parent)
         path, whole_path = path_from(shared.parent, place), place.as_posix()
+        # A project of its own may well be called "test".
+        inner_path = path_from(shared, place) if shared == Path.cwd() else path
     if _is_template(place, path):
         return Foreign.TEMPLATE
     if marked is None:
@@ -199,7 +204,7 @@ def _why_foreign(place: Path, folders: "_Folders", marked: Mapping[Kind, bool] |
         return Foreign.VENDORED
     if made := _made_by_tool(path, Clues(head=_text(place, _HEAD_BYTES), marked=marked)):
         return made
-    if _is_golden(path) or (_is_in(path, _TEST_FOLDER) and path.lower().endswith(_NOT_PROGRAMS)):
+    if _is_golden(path) or (_is_in(inner_path, _TEST_FOLDER) and path.lower().endswith(_NOT_PROGRAMS)):
         return Foreign.GOLDEN
     return Foreign.READ_ONLY if _is_read_only(place) else None
 
@@ -325,16 +330,16 @@ def _is_read_only(place: Path) -> bool:
 
 def _is_template(place: Path, path: str) -> bool:
     """Whether a program fills in the file's text before any parser reads it."""
-    if _is_named(path, _RENDERED_NAME) or "{{" in path:
+    if _is_named(path, _RENDERED_NAME) or "{{" in str(place):
         return True
     owners = [folder.parent for folder in place.parents if folder.name == "templates"]
     if any(os.path.exists(owner / sign) for owner in owners for sign in _RENDERER_SIGNS):
         return True
     text = _text(place, _MOST_SEARCHED)
-    if _COOKIECUTTER.search(text):
-        return True
     if not _PLACEHOLDER.search(text):
         return False
+    if place.parent.name == "hooks" and os.path.exists(place.parent.with_name("cookiecutter.json")):
+        return True
     if any(os.path.exists(folder / "cargo-generate.toml") for folder in place.parents):
         return True
     # A fix may put a string of YAML or TOML into other quotes, in which what is filled in would mean something else.
