@@ -27,6 +27,17 @@ def test_fix_mends_the_leaks_of_every_spelling(here):
     assert Path("a.py").read_text() == f'end = find("</think>")\n{mended}\n'
 
 
+@pytest.mark.parametrize("spelling", ["same-length", "word"])
+def test_fix_mends_a_marker_that_holds_another_models_marker(here, spelling):
+    text = 'start = "<｜begin▁of▁sentence｜>"\n'
+    edit(cli("shield", "encode", "-m", "deepseek-v3", "-m", "gemma3", "--spelling", spelling, input=text).stdout)
+    git("rm", "--cached", "-f", "a.py")
+    git("commit", "-m", "a.py is new")
+    assert "▁of" not in Path("a.py").read_text()
+    assert cli("verify", "-m", "deepseek-v3", "-m", "gemma3", "--fix").exit_code == 0
+    assert Path("a.py").read_text() == text
+
+
 OWN_TEXT = (
     "<vshield_config>a</vshield_config> <VSHIELD_config> vshield_user VSHIELD_USER VSHIELD_user = a[VSHIELD_MAX]\n"
     "rm VSHIELD_* VSHIELD_RELEASE_TAG <|VSHIELD|> DEV_thk v_thk V_thkness\n"

@@ -140,9 +140,13 @@ class SentinelFinder:
         return slips
 
     def _is_in_pattern(self, text: str, stand_in: Edit) -> bool:
-        """Whether a stand-in completes a marker, if backslashes and question marks are left aside."""
-        before = _PATTERN_SIGNS.sub("", text[max(0, stand_in.start - self._reach) : stand_in.start])
-        after = _PATTERN_SIGNS.sub("", text[stand_in.end : stand_in.end + self._reach])
+        """Whether a stand-in completes a marker, if backslashes and question marks are left aside.
+
+        Its neighbours are decoded, since a marker that holds another marker has a stand-in for each.
+        """
+        reach = 2 * self._reach  # room for what is left aside
+        sides = text[max(0, stand_in.start - reach) : stand_in.start], text[stand_in.end : stand_in.end + reach]
+        before, after = (_PATTERN_SIGNS.sub("", self._same_length.decode(side)) for side in sides)
         return self._with_its_marker(before + after, Edit(len(before), len(before), stand_in.replacement)) is not None
 
     def _with_its_marker(self, text: str, stand_in: Edit) -> Edit | None:
