@@ -121,6 +121,7 @@ SHAPES = [
     ("a sum of {:,} strings, 1 in 2,000 marked", "sparse-sum", partial(long_sum, marked_every=2000), 1),
     ("arrays nested {:,} deep", "nested", nested, 2000),
     ("a chain of {:,} calls on one line", "chain", chain, 2000),
+    ("one line that joins {:,} strings", "line", lambda count: long_sum(count).replace("+\n ", "+"), 2000),
 ]
 JOBS = [
     Job("{:,} files", "files", many_files, 80_000, scan(), 80),

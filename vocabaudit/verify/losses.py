@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import groupby
 
 from ..codec.encoder import Encoder
@@ -228,16 +229,17 @@ def _losses_in(encoder: Encoder, successor: _Successor, added: Counter[str], los
             damage = damage_at(line, indent + gap.start, indent + gap.end, "swapped", gap.marker)
             yield Loss(damage, old_line, line, successor.has_moved)
         return
+    count = cache(str.count)  # one long line may have thousands of slots
     for slot in successor.slots:
         replacement = content[slot.start : slot.end]
         if added[slot.marker] and _INTERPOLATION.fullmatch(replacement):
             continue  # it moved to a constant
         # What was escaped before may stay so. Where the marker was written out, it must still be.
-        kept = line.text.count(slot.marker) >= old_text.count(slot.marker)
-        stays_escaped = new_text.count(slot.marker) >= old_text.count(slot.marker) > old_line.text.count(slot.marker)
+        kept = count(line.text, slot.marker) >= count(old_text, slot.marker)
+        stays_escaped = count(new_text, slot.marker) >= count(old_text, slot.marker) > count(old_line.text, slot.marker)
         if kept or stays_escaped:
             continue
-        has_left_the_line = new_text.count(slot.marker) < old_text.count(slot.marker)
+        has_left_the_line = count(new_text, slot.marker) < count(old_text, slot.marker)
         if has_left_the_line and not lost[slot.marker.strip()] and _may_be_reflowed(encoder, successor, slot):
             continue
         damage = damage_at(line, indent + slot.start, indent + slot.end, _kind(slot, replacement), slot.marker)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import lru_cache
 
 from ..codec.encoder import Encoder
 from ..scan.context import MAX_PARSED, Classifier
@@ -67,12 +68,17 @@ def _count(encoder: Encoder, lines: Iterable[Line]) -> Counter[str]:
     return count_markers(encoder, with_plain_markers(encoder, "\n".join(line.text for line in lines)))
 
 
+@lru_cache(maxsize=1)  # one long line may have thousands of losses
+def _count_in_line(encoder: Encoder, line: Line) -> Counter[str]:
+    return _count(encoder, [line])
+
+
 def _is_left_to_lines(encoder: Encoder, loss: Loss, verdicts: Verdicts) -> bool:
     key = loss.old_line, loss.damage.marker
     in_strings = verdicts.judged[key] + verdicts.vanished[key]
     if not in_strings:
         return True
-    if _count(encoder, [loss.old_line])[loss.damage.marker] > in_strings:
+    if _count_in_line(encoder, loss.old_line)[loss.damage.marker] > in_strings:
         # The line has the marker in a comment too. Only the values can tell an escape in its string from damage.
         return not _is_respelt(encoder, loss)
     return (
@@ -84,8 +90,12 @@ def _is_left_to_lines(encoder: Encoder, loss: Loss, verdicts: Verdicts) -> bool:
 
 def _is_respelt(encoder: Encoder, loss: Loss) -> bool:
     """Whether the new line still has the marker, but escaped or split."""
-    marker = loss.damage.marker
-    old, new = (with_plain_markers(encoder, line.text) for line in (loss.old_line, loss.new_line))
+    return _is_respelt_in(encoder, loss.old_line, loss.new_line, loss.damage.marker)
+
+
+@lru_cache(maxsize=256)
+def _is_respelt_in(encoder: Encoder, old_line: Line, new_line: Line, marker: str) -> bool:
+    old, new = (with_plain_markers(encoder, line.text) for line in (old_line, new_line))
     return new.count(marker) >= old.count(marker) and not traded_places(encoder, old.strip(), new.strip())
 
 
