@@ -154,3 +154,10 @@ def test_the_report_names_the_formatters_of_the_changed_files():
     report = " ".join(cli("fix", "-m", "qwen3").stdout.split())
     assert "gofmt -w" in report
     assert "cargo fmt" not in report
+
+
+def test_the_data_folder_of_a_test_module_is_golden_outside_a_folder_of_tests():
+    data = dict.fromkeys(("pkg/test_chat/test_end.yml", "pkg/chat/a.yml", "pkg/test_bench/a.yml"), YAML)
+    write(data | {"pkg/test_chat.py": "", "pkg/chat.py": ""})
+    changed = {file["path"]: file["changed"] for file in cli_json("fix", "-m", "qwen3")["files"]}
+    assert changed == {"pkg/test_chat/test_end.yml": False, "pkg/chat/a.yml": True, "pkg/test_bench/a.yml": True}

@@ -204,7 +204,8 @@ def _why_foreign(place: Path, folders: "_Folders", marked: Mapping[Kind, bool] |
         return Foreign.VENDORED
     if made := _made_by_tool(path, Clues(head=_text(place, _HEAD_BYTES), marked=marked)):
         return made
-    if _is_golden(path) or (_is_in(inner_path, _TEST_FOLDER) and path.lower().endswith(_NOT_PROGRAMS)):
+    is_with_tests = _is_in(inner_path, _TEST_FOLDER) or _belongs_to_test_module(place.parent)
+    if _is_golden(path) or (is_with_tests and path.lower().endswith(_NOT_PROGRAMS)):
         return Foreign.GOLDEN
     return Foreign.READ_ONLY if _is_read_only(place) else None
 
@@ -297,6 +298,11 @@ def _is_vendored(path: str, marked: Mapping[Kind, bool]) -> bool:
 
 def _is_golden(path: str) -> bool:
     return _is_in(path, _FIXTURE_FOLDER) or _is_named(path, _GOLDEN_NAME)
+
+
+def _belongs_to_test_module(folder: Path) -> bool:
+    """pytest-datadir and pytest-regressions keep the files of test_chat.py in test_chat/, wherever that module is."""
+    return bool(_TEST_NAME.fullmatch(f"{folder.name}.py")) and os.path.exists(f"{folder}.py")
 
 
 def _made_by_tool(path: str, clues: Clues) -> Foreign | None:
