@@ -161,3 +161,11 @@ def test_the_data_folder_of_a_test_module_is_golden_outside_a_folder_of_tests():
     write(data | {"pkg/test_chat.py": "", "pkg/chat.py": ""})
     changed = {file["path"]: file["changed"] for file in cli_json("fix", "-m", "qwen3")["files"]}
     assert changed == {"pkg/test_chat/test_end.yml": False, "pkg/chat/a.yml": True, "pkg/test_bench/a.yml": True}
+
+
+def test_what_pip_installed_among_the_users_files_is_vendored():
+    record = "dep/__init__.py,sha256=a,17\r\nsingle.py,sha256=a,17\r\ndep-1.0.dist-info/RECORD,,\r\n"
+    write(dict.fromkeys(("app/dep/__init__.py", "app/single.py", "app/handler.py"), PY))
+    write({"app/dep-1.0.dist-info/RECORD": record})
+    changed = {file["path"]: file["changed"] for file in cli_json("fix", "-m", "qwen3")["files"]}
+    assert changed == {"app/dep/__init__.py": False, "app/single.py": False, "app/handler.py": True}

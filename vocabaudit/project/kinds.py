@@ -3,6 +3,7 @@
 A report orders its files by `kinds_in`. Whatever writes a fix, or offers one, first asks `foreign_files`.
 """
 
+import glob
 import os
 import posixpath
 import re
@@ -216,6 +217,7 @@ class _Folders:
     def __init__(self) -> None:
         self._has = cache(lambda folder, name: os.path.lexists(folder / name))
         self.repositories = cache(lambda folder: self._holding(folder, ".git"))  # the outermost first
+        self._recorded = cache(_recorded_by_pip)
 
     def marks(self, places: Collection[Path], seconds: float) -> tuple[dict[Path, dict[Kind, bool]], list[str]]:
         """What each file is marked as, and git's errors. A file about which git failed to answer is left out."""
@@ -242,8 +244,10 @@ class _Folders:
             for path, own in flags.items():
                 marks[by_path[path]] |= {_ATTRIBUTES[name]: is_on for name, is_on in own.items()}
         for folder, inside in by_folder.items():
-            if self._is_installed(folder):  # cargo checks its sums, whatever an attribute says
-                for place in inside:
+            is_installed = self._is_installed(folder)
+            records = [record for above in (folder, *folder.parents) if (record := self._recorded(above))]
+            for place in inside:  # cargo checks its sums, whatever an attribute says
+                if is_installed or any(str(place) in record for record in records):
                     marks[place][Kind.VENDORED] = True
         return {place: marked for place, marked in marks.items() if place not in unknown}, errors
 
@@ -259,6 +263,13 @@ class _Folders:
             if not is_project and any(self._has(above, sign) for sign in _VENDOR_SIGNS):
                 return True
         return False
+
+
+def _recorded_by_pip(folder: Path) -> set[str]:
+    """The files that `pip install --target` put into a folder, where they may lie among the user's own."""
+    records = [folder / name for name in glob.glob("*.dist-info/RECORD", root_dir=folder)]
+    rows = (row for record in records if os.path.isfile(record) for row in _text(record, _MOST_SEARCHED).splitlines())
+    return {os.path.normpath(os.path.join(folder, row.partition(",")[0])) for row in rows}
 
 
 def kind_of(path: str, clues: Clues) -> Kind:
