@@ -54,3 +54,29 @@ def test_pre_commit_honours_excludes_for_named_files(here, repository):
 
     assert "files were modified by this hook" in run_hook(repository, "vocabaudit-fix", "a.py", "vendor/b.py").stdout
     assert ["<think>" in (here / name).read_text() for name in ("a.py", "vendor/b.py")] == [False, True]
+
+
+def test_the_fix_hook_does_not_count_as_naming_a_vendored_file(here, repository):
+    names = ("a.py", "vendor/b.py")
+    write({"vocabaudit.toml": 'models = ["qwen3"]'} | dict.fromkeys(names, "'<think>'"))
+    git("init")
+    git("add", ".")
+
+    assert "is vendored" in run_hook(repository, "vocabaudit-fix", *names).stdout
+    assert ["<think>" in (here / name).read_text() for name in names] == [False, True]
+
+    assert cli("fix", "vendor/b.py").exit_code == 0  # by hand, the same name does count
+    assert "<think>" not in (here / "vendor/b.py").read_text()
+
+
+@pytest.mark.parametrize("hook", ["vocabaudit", "vocabaudit-fix"])
+def test_a_hook_with_no_model_is_an_error(here, repository, hook):
+    write({"a.py": "'<think>'"})
+    git("init")
+    git("add", ".")
+
+    failed = run_hook(repository, hook, "a.py")
+    assert failed.returncode == 1, failed.stdout
+    assert "exit code: 2" in failed.stdout
+    assert "vocabaudit.toml" in failed.stdout
+    assert (here / "a.py").read_text() == "'<think>'"
