@@ -130,9 +130,9 @@ def settings(data):
     for agent in ("opencode", "claude", "aider", "agents-md"):
         with suppress(VocabauditError):
             project = Project(Path.cwd(), Harmless([PROFILE]))
-            carry_out(project, plan(project, [PROTECTABLE[agent]], ["a.py"]))
+            carry_out(project, plan(project, {PROTECTABLE[agent]: ["a.py"]}))
             assert (
-                not plan(Project(Path.cwd(), Harmless([PROFILE])), [PROTECTABLE[agent]], ["a.py"]).changes[0].is_needed
+                not plan(Project(Path.cwd(), Harmless([PROFILE])), {PROTECTABLE[agent]: ["a.py"]}).changes[0].is_needed
             )
 
 

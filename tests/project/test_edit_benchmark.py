@@ -12,6 +12,7 @@ from builders import ROOT, serving
 from vocabaudit import VocabauditError, load_profile
 
 sys.path.append(str(ROOT))
+from benchmarks import commits
 from benchmarks.edits import __main__ as command
 from benchmarks.edits.agent import Attempt, Ending, Model, attempt, run_tool
 from benchmarks.edits.judge import Outcome, judge
@@ -98,7 +99,8 @@ def test_another_commit_s_code_runs_in_place_of_the_checkout_s(tmp_path, monkeyp
         subprocess.run([*git, *step], check=True, capture_output=True)
     main.write_text("print('edited since')")
     monkeypatch.setattr(command, "ROOT", tmp_path)
-    with command.code_of(command.short_hash("HEAD")):
+    monkeypatch.setattr(commits, "ROOT", tmp_path)
+    with commits.copy_of(command.short_hash("HEAD")) as folder, commits.code_in(folder):
         assert subprocess.check_output([sys.executable, "-P", "-m", "vocabaudit"]) == b"as committed\n"
     with pytest.raises(argparse.ArgumentTypeError, match="no commit"):
         command.short_hash("no-such-branch")
