@@ -35,7 +35,7 @@ $(CACHE)/tokenizers-0.23: | $(VENV)/.with-test
 test-old-tokenizers: $(CACHE)/tokenizers-0.23
 	$(BIN)/python -c 'import tokenizers; assert tokenizers.__version__.startswith("1.")'
 	PYTHONPATH=$(abspath $<) $(BIN)/python -c 'import tokenizers; assert tokenizers.__version__.startswith("0.23")'
-	PYTHONPATH=$(abspath $<) $(PYTEST) tests/models
+	PYTHONPATH=$(abspath $<) $(PYTEST) tests/tokenizer
 
 # Each in a prefix of its own: beside llama.cpp's libraries, Ollama crashes when it loads a model.
 $(CACHE)/llama.cpp $(CACHE)/ollama:

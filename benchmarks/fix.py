@@ -10,7 +10,7 @@ from pathlib import Path
 
 from measure import VOCABAUDIT, run
 
-from vocabaudit.models import catalog
+from vocabaudit.tokenizer import catalog
 
 MODELS = [f"--model={name}" for name in catalog.names()]
 LEAST_SHARE_FIXED = 0.9

@@ -17,8 +17,8 @@ from tempfile import TemporaryDirectory
 from measure import VOCABAUDIT
 
 from vocabaudit import Codec, load_profile
-from vocabaudit.core.profile_json import profile_document
-from vocabaudit.models.sources.tokenizer_json import Encoder
+from vocabaudit.core.stored import profile_document
+from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
 
 
 def findings(profile, folder, scratch):

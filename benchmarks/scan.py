@@ -13,7 +13,7 @@ from checkout import changed_copy
 from measure import VOCABAUDIT, run
 
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.models import catalog
+from vocabaudit.tokenizer import catalog
 
 RUNS = 7
 MAX_MEGABYTES = 200

@@ -23,8 +23,8 @@ from copying import write_line_request
 from magikarp import GPT2_VERIFIED, GPT2_VERIFIED_COUNT
 from programs import cached, llama_server
 
-from vocabaudit.models.load import rate, read_model
-from vocabaudit.models.weights import measure, spelling
+from vocabaudit.models import rate, read_model
+from vocabaudit.tokenizer.weights import measure, spelling
 
 # Tokens that fit into a line of code as a name, or as the end of one.
 IDENTIFIER = re.compile(r"[._ ]?[A-Za-z]{4,}")

@@ -13,14 +13,14 @@ from huggingface_hub import hf_hub_download
 
 from vocabaudit import Marker, Profile, Severity, VocabauditError
 from vocabaudit.core.profile import FaultIn
-from vocabaudit.core.profile_json import profile_document
 from vocabaudit.core.roles import Role
+from vocabaudit.core.stored import profile_document
 from vocabaudit.core.vocabulary import Token, Vocabulary
-from vocabaudit.models import catalog
-from vocabaudit.models.audit import audit
-from vocabaudit.models.sources import gguf, local
 from vocabaudit.support.files import read_bytes, write_atomic
 from vocabaudit.support.harmless import Harmless
+from vocabaudit.tokenizer import catalog
+from vocabaudit.tokenizer.audit import audit
+from vocabaudit.tokenizer.sources import gguf, local
 
 
 def locate(file: dict[str, str], hub: str | None, folder: Path) -> Path:

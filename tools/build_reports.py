@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from vocabaudit.models import catalog
+from vocabaudit.tokenizer import catalog
 
 ROOT = Path(__file__).resolve().parents[1]
 MODELS = ["qwen3", "qwen3-coder", "glm-4.6", "gpt-oss", "mistral"]

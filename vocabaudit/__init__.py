@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .core.errors import VocabauditError
     from .core.findings import FileReport, Finding, Report, Skipped
     from .core.profile import Marker, Problem, Profile, Severity
-    from .models.load import load_profile
+    from .models import load_profile
     from .scan import scan_paths
 
 __all__ = [
@@ -45,7 +45,7 @@ _MODULES = {
     "Severity": ".core.profile",
     "Skipped": ".core.findings",
     "VocabauditError": ".core.errors",
-    "load_profile": ".models.load",
+    "load_profile": ".models",
     "scan_paths": ".scan",
 }
 

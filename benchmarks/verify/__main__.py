@@ -10,7 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 from random import Random
 
-from vocabaudit.support.git import git
+from vocabaudit.project.git import git
 
 from ..measure import VOCABAUDIT
 from . import cases

@@ -12,8 +12,8 @@ from vocabaudit.codec.encoder import encoder_for
 from vocabaudit.codec.stream import JsonDecoder, TextDecoder
 from vocabaudit.codec.word import END, ESCAPE, MAX_LENGTH, PREFIX, sentinel, squeezed
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.models import catalog
-from vocabaudit.models.load import load_models, read_model
+from vocabaudit.models import load_models, read_model
+from vocabaudit.tokenizer import catalog
 
 ODD = ["ZORP", "G>", "<V", "<unused1>", "<unused10>", "<<", "<a_tag>"]
 PROFILES = load_models(["qwen3-coder", "gemma4", "glm-4.6", profile_of(high=ODD)])

@@ -2,7 +2,7 @@ import pytest
 
 from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.word import WordSpelling, sentinel
-from vocabaudit.support.edits import Edit, OffsetMap, Span, apply
+from vocabaudit.support.text import Edit, OffsetMap, Span, apply
 
 A, B = "VSHIELD_OPEN_A_TAG", "VSHIELD_OPEN_B_TAG"
 

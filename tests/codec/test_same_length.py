@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from vocabaudit.codec import Encoder, JsonDecoder, TextDecoder
 from vocabaudit.codec.same_length import SameLengthSpelling
 from vocabaudit.codec.spelling import catalog_markers
-from vocabaudit.models import catalog
+from vocabaudit.tokenizer import catalog
 
 SPELLING = SameLengthSpelling([])
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from vocabaudit import Codec, VocabauditError, load_profile
 from vocabaudit.codec import SPELLINGS, WRITTEN_SPELLINGS, Encoder, JsonDecoder, TextDecoder, encoder_for
-from vocabaudit.models.load import read_model
+from vocabaudit.models import read_model
 
 TAGS = [
     "</think>",

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from vocabaudit import Marker, Profile, Severity
-from vocabaudit.core.profile_json import parse_profile, profile_document
 from vocabaudit.core.roles import Role
+from vocabaudit.core.stored import parse_profile, profile_document
 
 
 def stored_and_read(marker):

@@ -5,8 +5,8 @@ from builders import profile_of
 
 from vocabaudit.fix import reasons
 from vocabaudit.fix.rewrite import Target, edits_of, rewrite
-from vocabaudit.support.edits import Edit, apply
 from vocabaudit.support.matching import Matcher, marker_table
+from vocabaudit.support.text import Edit, apply
 from vocabaudit.syntax.languages import LANGUAGES
 
 

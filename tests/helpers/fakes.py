@@ -4,7 +4,7 @@ import json
 
 from builders import TOKENS, tokenizer_json
 
-from vocabaudit.models.sources.tokenizer_json import Encoder
+from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
 
 MARKERS = ["<|im_start|>", "<|im_end|>", "<think>", "</think>", "[e~[", TOKENS[0], "<unused1>", "<unused2>"]
 

@@ -11,8 +11,8 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from vocabaudit import Marker, Problem, Severity, load_profile
-from vocabaudit.core.profile_json import profile_document
-from vocabaudit.models import catalog
+from vocabaudit.core.stored import profile_document
+from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live
 

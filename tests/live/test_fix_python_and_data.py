@@ -12,9 +12,9 @@ import pytest
 import yaml
 from test_fix_javascript import TOOLS
 
-from vocabaudit.models import catalog
 from vocabaudit.syntax.languages import LANGUAGES, parse
 from vocabaudit.syntax.values import read_values
+from vocabaudit.tokenizer import catalog
 
 pytestmark = [pytest.mark.live, pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])]
 

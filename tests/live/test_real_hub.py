@@ -5,7 +5,7 @@ import pytest
 from builders import ROOT, cli, rated, refusal
 
 from vocabaudit import load_profile
-from vocabaudit.models import catalog
+from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live
 

@@ -12,9 +12,9 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from vocabaudit import scan_paths
-from vocabaudit.models import catalog
 from vocabaudit.report import words
 from vocabaudit.report.ranking import rank
+from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live
 

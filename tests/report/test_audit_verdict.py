@@ -12,11 +12,11 @@ from builders import cli, cli_json
 
 from vocabaudit import Marker, Problem, Profile, Severity, load_profile, scan_paths
 from vocabaudit.core.profile import Setup, Unchecked
-from vocabaudit.core.profile_json import profile_document
-from vocabaudit.models import catalog
+from vocabaudit.core.stored import profile_document
 from vocabaudit.report import audit_words, registry
 from vocabaudit.report.view import View
 from vocabaudit.support.harmless import Harmless
+from vocabaudit.tokenizer import catalog
 
 END = Marker("<fin>", 2, "token", "stop", Severity.CRITICAL, "stops generation")
 LOSSY = Marker("▁", None, "character", "lossy", Severity.HIGH, "comes back as a space")

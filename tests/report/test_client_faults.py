@@ -6,12 +6,12 @@ from builders import cli, refusal, write
 
 from vocabaudit import load_profile, scan_paths
 from vocabaudit.cli.proxy_options import _shield_settings
-from vocabaudit.config import Config
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.models import catalog
-from vocabaudit.models.fallback import fallback_profile
+from vocabaudit.project.config import Config
 from vocabaudit.report import registry
 from vocabaudit.servers import candidates
+from vocabaudit.tokenizer import catalog
+from vocabaudit.tokenizer.fallback import fallback_profile
 
 CLIENTS = ["tiktoken", "gpt-tokenizer", "cline"]
 SHIELD = ("vocabaudit shield", "the shield", "vocabaudit run")

@@ -15,8 +15,8 @@ import tokenizers
 from builders import cli, cli_json, profile_of, write
 
 from vocabaudit import Finding, Severity, VocabauditError, scan_paths
-from vocabaudit.models import catalog
 from vocabaudit.report.explain import Explainer
+from vocabaudit.tokenizer import catalog
 
 ROOT = Path(__file__).parents[2]
 # Two libraries that handle tokens, and this project's own lists, which hold markers of every family.

@@ -8,9 +8,9 @@ import pytest
 from builders import cli, cli_json, git, write
 from markdown_it import MarkdownIt
 
-from vocabaudit.models import catalog
 from vocabaudit.report import registry
 from vocabaudit.report.formats import sarif
+from vocabaudit.tokenizer import catalog
 
 NAMES = ["=cmd|x.py", "<img src=x onerror=a>.py", "[a](b) `c` @d.py", "a\n::error::b,c:%0A.py", "\x1b[2J##[error].py"]
 LINE = "<script>x</script> ``` | \\| ![i](http://a) \x1b]0;t\x07 '</think>' ::add-mask::"

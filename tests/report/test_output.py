@@ -7,8 +7,8 @@ import pytest
 from builders import EXAMPLE, ROOT, cli, refusal, write
 
 from vocabaudit import scan_paths
-from vocabaudit.models import catalog
 from vocabaudit.report import registry
+from vocabaudit.tokenizer import catalog
 
 
 def assert_harmless(text, models=()):

@@ -10,16 +10,15 @@ from scripted import Scripted
 
 from vocabaudit import Codec, VocabauditError, load_profile
 from vocabaudit.codec.encoder import encoder_for
-from vocabaudit.core.neighbours import Neighbours
-from vocabaudit.core.profile import Marker, Profile, Severity
-from vocabaudit.core.profile_json import parse_profile, profile_document
+from vocabaudit.core.profile import Marker, Neighbours, Profile, Severity
 from vocabaudit.core.roles import Role
-from vocabaudit.models import catalog, fallback
-from vocabaudit.models.audit.neighbours import with_neighbours
-from vocabaudit.models.sources.tokenizer_json import Encoder
+from vocabaudit.core.stored import parse_profile, profile_document
 from vocabaudit.probe.markers import choose
 from vocabaudit.servers import candidates
 from vocabaudit.support.matching import Matcher, marker_table
+from vocabaudit.tokenizer import catalog, fallback
+from vocabaudit.tokenizer.audit.neighbours import with_neighbours
+from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
 from vocabaudit.verify.diff import Hunk, Line
 from vocabaudit.verify.losses import find_losses
 

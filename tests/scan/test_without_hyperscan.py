@@ -45,7 +45,7 @@ def scan(python, *options):
 def test_neither_the_interpreter_nor_its_workers_can_import_it(python):
     script = (
         "from importlib.util import find_spec\n"
-        "from vocabaudit.support.worker import Worker\n"
+        "from vocabaudit.support.workers import Worker\n"
         "print(find_spec('hyperscan'), Worker().call(find_spec, 'hyperscan'))"
     )
     assert python("-c", script).split() == ["None", "None"]

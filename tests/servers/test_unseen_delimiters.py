@@ -5,9 +5,9 @@ from builders import cli, rated, serving, write
 from fakes import Generic, Sglang, Tgi
 
 from vocabaudit import load_profile
-from vocabaudit.models import catalog
 from vocabaudit.servers import connect
 from vocabaudit.servers.nearest import nearest_models
+from vocabaudit.tokenizer import catalog
 
 
 def tokens_of(name):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from builders import cli_json, git, write
 
-from vocabaudit.support.patterns import Patterns
+from vocabaudit.project.patterns import Patterns
 
 FOLDERS = ["", "a/", "b/", "a/b/", "a/a/", "a/b/a/", "é/"]
 NAMES = ["ab", "ba", "c", "a.md", "B1", "é.md", "a b", "c ", "[a]", "!c", "#c", "*", "-", "]", "\\"]

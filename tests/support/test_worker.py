@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from vocabaudit.support.worker import Worker, WorkerDiedError
+from vocabaudit.support.workers import Worker, WorkerDiedError
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from vocabaudit.support.edits import apply
+from vocabaudit.support.text import apply
 from vocabaudit.syntax.interface import NoSafeFixError
 from vocabaudit.syntax.languages import LANGUAGES, parse
 from vocabaudit.syntax.literal import HOLE

@@ -1,6 +1,6 @@
 import pytest
 
-from vocabaudit.support.edits import apply
+from vocabaudit.support.text import apply
 from vocabaudit.syntax.interface import NoSafeFixError
 from vocabaudit.syntax.languages import LANGUAGES, parse
 from vocabaudit.syntax.literal import HOLE, PieceKind

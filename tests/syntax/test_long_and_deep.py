@@ -5,8 +5,8 @@ from builders import profile_of
 
 from vocabaudit.fix import reasons
 from vocabaudit.fix.rewrite import Target, rewrite
-from vocabaudit.support.edits import Span
 from vocabaudit.support.matching import Matcher, marker_table
+from vocabaudit.support.text import Span
 from vocabaudit.syntax import contexts_at
 from vocabaudit.syntax.places import strings_in
 

@@ -4,8 +4,8 @@ import pytest
 from builders import git, write
 
 from vocabaudit.core.findings import Skipped
+from vocabaudit.project.patterns import Patterns
 from vocabaudit.support.files import MB
-from vocabaudit.support.patterns import Patterns
 from vocabaudit.verify import changes
 from vocabaudit.verify.changes import changes_since
 from vocabaudit.verify.diff import added_lines, removed_lines

@@ -4,7 +4,7 @@ import pytest
 from builders import cli, cli_json, git, write
 
 from vocabaudit.codec.encoder import encoder_for
-from vocabaudit.models.load import load_models
+from vocabaudit.models import load_models
 
 VERIFY = ("verify", "-m", "gemma4")
 SOUND = ["a = 1\n", "Q = '<|\"|>'"]

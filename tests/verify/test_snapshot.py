@@ -6,8 +6,8 @@ import pytest
 from builders import git, write
 
 from vocabaudit.core.findings import Skipped
-from vocabaudit.models.load import load_profile
-from vocabaudit.support.patterns import Patterns
+from vocabaudit.models import load_profile
+from vocabaudit.project.patterns import Patterns
 from vocabaudit.verify import changes, since_snapshot, snapshot, verify_since
 from vocabaudit.verify.snapshot import take_snapshot
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import VocabauditError
+from ..project.patterns import repository_root
 from ..support.files import MB, read_text, write_atomic
-from ..support.patterns import repository_root
 from .command import Command
 from .deny import ignore_file
 from .deny.project import Change, Project

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from enum import IntEnum
 from fnmatch import fnmatchcase
 
-from ..support.patterns import repository_root
+from ..project.patterns import repository_root
 from .deny import json_undo
 from .deny.jsonc import Container, Document
 from .deny.jsonc_parser import Node

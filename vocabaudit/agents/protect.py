@@ -5,17 +5,16 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..config import Config
 from ..core.errors import VocabauditError
 from ..core.findings import Report
 from ..core.progress import Progress, silent
-from ..models import catalog
+from ..project.config import Config
+from ..project.patterns import Root
+from ..project.walk import is_outside_sparse_checkout, relative
 from ..scan import run_scan
-from ..scan.absent import is_outside_sparse_checkout
 from ..scan.scopes import Scopes
-from ..scan.walk import relative
 from ..support.harmless import Harmless
-from ..support.patterns import Root
+from ..tokenizer import catalog
 from .deny.plan import Plan, carry_out, plan, plan_removal
 from .deny.project import Project
 from .deny.reasons import Denial, denials

@@ -15,7 +15,7 @@ gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
 import click
 
 from ..core.errors import VocabauditError, brief
-from ..support import forking
+from ..support import workers
 from . import console, exit_codes
 from .commands import COMMANDS
 
@@ -38,7 +38,7 @@ class _Main(click.Group):
         if is_whole_program:
             atexit.register(gc.freeze)  # spares the last collection, which would visit every imported object
             if sys.argv[1:2] == ["scan"]:
-                forking.allow()
+                workers.allow()
         kwargs["standalone_mode"] = False  # click then returns the command's value, and lets exceptions through
         try:
             exit_code = super().main(*args, **kwargs)

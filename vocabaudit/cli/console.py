@@ -16,10 +16,10 @@ from ..core.errors import VocabauditError, brief
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
 from ..core.roles import Role
-from ..models import catalog
-from ..support import forking
+from ..support import workers
 from ..support.files import write_atomic
 from ..support.harmless import Harmless, printable, without_commands
+from ..tokenizer import catalog
 
 _QUIET_SECONDS = 0.4  # shorter work shows no progress
 _REDRAW_SECONDS = 0.1
@@ -121,7 +121,7 @@ def progress() -> Iterator[Progress]:
         return
     bar = _ProgressBar()
     # A process with a second thread cannot fork its workers. So there, an alarm starts the thread when it is needed.
-    uses_alarm = forking.is_possible()
+    uses_alarm = workers.is_possible()
     thread = threading.Timer(0 if uses_alarm else _QUIET_SECONDS, bar.draw_until_finished)
     thread.daemon = True
     if uses_alarm:

@@ -11,11 +11,11 @@ from ..core.profile import Profile
 from ..fix.plan import plan_fixes
 from ..fix.results import Fixes
 from ..fix.write import write_fixes
+from ..project.patterns import common_folder
 from ..report import fix_words, registry, words
 from ..report.formats import diff
 from ..scan import STDIN, run_scan
 from ..scan.accept import accept, accept_own_markers
-from ..support.patterns import common_folder
 from . import console, exit_codes
 from .options import (
     FindConfig,

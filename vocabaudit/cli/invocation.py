@@ -7,13 +7,13 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from ..config import Config
 from ..core.profile import Profile
+from ..project.config import Config
 from ..report.commands import STDIN, Commands
 from ..report.invocation import Invocation
 
 # A key of the context's `meta`, which lasts as long as one command.
-_CONFIG = "vocabaudit.config"
+_CONFIG = "vocabaudit.project.config"
 
 
 def remember_config(config: Config) -> None:

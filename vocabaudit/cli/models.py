@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import click
 
 from ..core.profile import Profile
-from ..models import catalog
 from ..report import registry
+from ..tokenizer import catalog
 from .output import Output, reporting
 
 

@@ -9,11 +9,11 @@ from typing import Any
 import click
 from click.shell_completion import CompletionItem
 
-from ..config import Config, find_config, find_top_config
 from ..core.profile import Profile
-from ..models import catalog
-from ..models.load import BUDGET, Model, load_profiles
-from ..support.patterns import Patterns
+from ..models import BUDGET, Model, load_profiles
+from ..project.config import Config, find_config, find_top_config
+from ..project.patterns import Patterns
+from ..tokenizer import catalog
 from . import console, invocation
 
 Command = Callable[..., Any]

@@ -11,12 +11,12 @@ from typing import Any, Concatenate, Generic
 import click
 
 from ..core.profile import Profile
-from ..models.load import is_built_in
+from ..models import is_built_in
+from ..project.patterns import Patterns
 from ..report.interface import Formats, Result
 from ..report.view import View
 from ..support.files import open_descriptor
 from ..support.harmless import Harmless
-from ..support.patterns import Patterns
 from ..support.reading import watching
 from . import console, invocation
 from .options import Command
@@ -49,7 +49,7 @@ class Output(Generic[Result]):
     def refuse_to_overwrite_in(self, paths: Sequence[str], excludes: Sequence[Patterns]) -> None:
         """The same for the files that a scan of these paths reads. An earlier report among them may be replaced."""
         if self.is_precious:
-            from ..scan.walk import Walk
+            from ..project.walk import Walk
 
             self.refuse_to_overwrite(Walk(paths, excludes))
 

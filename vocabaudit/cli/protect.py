@@ -9,9 +9,9 @@ import click
 from ..agents.deny.plan import Plan
 from ..agents.protect import protect
 from ..agents.registry import PROTECTABLE
-from ..models import catalog
+from ..project.patterns import common_folder
 from ..report import cures, registry
-from ..support.patterns import common_folder
+from ..tokenizer import catalog
 from . import console, exit_codes, invocation
 from .options import FindConfig, budget_option, configured_from_top, models_option
 from .output import Output, reporting

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..codec import DEFAULT_SPELLING, WRITTEN_SPELLINGS
-from ..config import Config
 from ..core.profile import Profile, marker_texts
+from ..project.config import Config
 from ..report import cures
 from . import console, invocation
 from .options import Command, FindConfig, choose, configured, models_option

@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from ..models.query import MAX_TEXT, Answers, query
+from ..query import MAX_TEXT, Answers, query
 from ..report import registry
 from ..support.files import decode
 from ..support.harmless import without_surrogates

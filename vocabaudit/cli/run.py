@@ -15,7 +15,7 @@ import click
 from ..agents.deny.in_place import rules_in_place
 from ..agents.interface import Launchable
 from ..agents.registry import LAUNCHABLE, recognise
-from ..config import Config
+from ..project.config import Config
 from ..report.formats.text.verify import render_after_run
 from ..report.view import View
 from ..report.words import count

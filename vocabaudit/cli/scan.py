@@ -7,14 +7,14 @@ from pathlib import Path
 
 import click
 
-from ..config import FAIL_ON, Config
 from ..core.findings import CONTEXTS, Report, each_finding
+from ..project.config import FAIL_ON, Config
+from ..project.patterns import common_folder
 from ..report import registry, words
 from ..scan import STDIN, model_paths, run_scan
 from ..scan.accept import accept, accept_own_markers
 from ..scan.baseline import Baseline
 from ..scan.scopes import Scopes
-from ..support.patterns import common_folder
 from . import console, exit_codes
 from .options import (
     FindConfig,

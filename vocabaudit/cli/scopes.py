@@ -5,14 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..config import CONFIG_NAMES, Config, read_config
 from ..core.errors import VocabauditError
 from ..core.findings import Report, each_finding
 from ..core.profile import Profile
-from ..models.load import BUDGET
+from ..models import BUDGET
+from ..project.config import CONFIG_NAMES, Config, read_config
+from ..project.git import git_paths
+from ..project.patterns import repository_root
 from ..scan.scopes import Scopes
-from ..support.git import git_paths
-from ..support.patterns import repository_root
 from . import console
 from .options import choose
 from .output import Output

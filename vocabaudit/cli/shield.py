@@ -10,8 +10,8 @@ import click
 
 from ..codec import DEFAULT_SPELLING, SPELLINGS, WRITTEN_SPELLINGS
 from ..codec.codec import Codec
-from ..config import Config
 from ..core.errors import VocabauditError
+from ..project.config import Config
 from ..support.files import MB
 from . import console
 from .options import FindConfig, choose, configured, models_option

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from ..config import Config, find_top_config
+from ..project.config import Config, find_top_config
+from ..project.patterns import project_root
 from ..report import registry, words
-from ..support.patterns import project_root
 from ..verify import Verification, verify
 from ..verify.base_config import BaseConfigs
 from ..verify.changes import work_tree_root

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..models.load import Model, load_models
+from ..models import Model, load_models
 from .encoder import DEFAULT_SPELLING, Encoder, encoder_for
 from .stream import TextDecoder
 from .word import WordSpelling

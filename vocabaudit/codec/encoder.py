@@ -6,10 +6,9 @@ from itertools import accumulate, chain
 from ahocorasick_rs import AhoCorasick
 
 from ..core.errors import VocabauditError
-from ..core.neighbours import Neighbours
-from ..core.profile import Profile, marker_texts
-from ..support.edits import Edit, Span
+from ..core.profile import Neighbours, Profile, marker_texts
 from ..support.harmless import without_surrogates
+from ..support.text import Edit, Span
 from .infix import InfixSpelling
 from .same_length import SameLengthSpelling
 from .spelling import Spelling

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from ..core.errors import VocabauditError
-from ..support.edits import Edit, Span
+from ..support.text import Edit, Span
 from .spelling import ANY_CASE, STEM, Spelling, holds_stem
 
 # The encoder put SIC after every stem of the text's own, so all other stems are its work.

@@ -11,7 +11,7 @@ from functools import cache, lru_cache
 from hashlib import shake_128
 from itertools import chain, pairwise
 
-from ..support.edits import Edit, Span
+from ..support.text import Edit, Span
 from .spelling import Spelling, catalog_markers
 
 # A stand-in is a lead, a link and a body. No body holds a lead, so no stand-in starts inside another. The link is not

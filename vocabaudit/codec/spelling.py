@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from ..core.profile import marker_texts
-from ..models import catalog
-from ..support.edits import Edit, Span, apply
+from ..support.text import Edit, Span, apply
+from ..tokenizer import catalog
 
 
 class Spelling(ABC):

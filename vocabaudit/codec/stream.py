@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from ..support.edits import Edit, OffsetMap, apply
+from ..support.text import Edit, OffsetMap, apply
 from .spelling import Spelling
 
 _HIGH_SURROGATE = r"\\u[dD][89abAB][0-9a-fA-F]{2}"

@@ -10,7 +10,7 @@ from hashlib import sha256
 from operator import attrgetter
 
 from ..core.errors import VocabauditError
-from ..support.edits import Edit, Span
+from ..support.text import Edit, Span
 from .spelling import ANY_CASE, STEM, Spelling, catalog_markers, holds_stem
 
 # A sentinel is PREFIX, a name and END. Neither word overlaps itself or the other, and no name holds one. So no

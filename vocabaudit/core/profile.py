@@ -5,10 +5,37 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .neighbours import Neighbours
 from .roles import Role
+
+# Where an ordinary token forms. An added token forms wherever its letters stand, but an ordinary one does not.
+
+
+MAX_NEIGHBOUR_LENGTH = 24
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbours:
+    """The texts beside which the tokenizer cuts a token's letters in another way, so that the token does not form.
+
+    >>> neighbours = Neighbours(not_after=(")", " "), not_before=("s", "ler"))
+    >>> neighbours.allow("form", "1.Text"), neighbours.allow("form()", "1.Text"), neighbours.allow("form", "ler")
+    (True, False, False)
+    """
+
+    not_after: tuple[str, ...] = ()
+    not_before: tuple[str, ...] = ()
+
+    def allow(self, before: str, after: str) -> bool:
+        """Whether the token forms between these two texts."""
+        return not before.endswith(self.not_after) and not after.startswith(self.not_before)
+
+    def allow_at(self, text: str, start: int, end: int) -> bool:
+        """Whether the token forms where its letters are `text[start:end]`."""
+        return self.allow(text[max(0, start - MAX_NEIGHBOUR_LENGTH) : start], text[end : end + MAX_NEIGHBOUR_LENGTH])
+
 
 if TYPE_CHECKING:
     import pandas
@@ -198,3 +225,25 @@ def is_marker_text(text: object) -> bool:
         return False
     # JSON can spell half of a surrogate pair, but a UTF-8 file cannot hold one.
     return text.isascii() or not any("\ud800" <= char <= "\udfff" for char in text)
+
+
+# Where a model's files were found, so that more of them, such as its weights, can be read later.
+
+
+@dataclass(frozen=True, slots=True)
+class LocalFolder:
+    """A model's folder on disk. For an entry of the Hub's cache, it is the snapshot that was read."""
+
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class HubFolder:
+    """A folder of a repository on the Hugging Face Hub."""
+
+    repo: str  # "org/name"
+    revision: str  # the commit that was read, never a branch, which may move
+    subfolder: str = ""  # without a slash at either end; empty for the repository's root
+
+
+Location = LocalFolder | HubFolder

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ..support.edits import Span
+from ..support.text import Span
 from . import reasons
 
 # At the start of a comment's line, after its punctuation.

@@ -15,10 +15,10 @@ from ..project.kinds import Foreign, foreign_files
 from ..scan.context import MAX_PARSED
 from ..scan.json_names import is_json
 from ..scan.pool import worker_count
-from ..support.edits import Edit, apply
 from ..support.files import EncodedText, read_bytes
 from ..support.matching import Table, marker_table
-from ..support.worker import Worker, WorkerDiedError
+from ..support.text import Edit, apply
+from ..support.workers import Worker, WorkerDiedError
 from . import reasons, rewrite, supported
 from .results import FileFix, Fixed, Fixes, Left
 from .rewrite import Rewrite, Target

@@ -11,9 +11,9 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from ..support.edits import Edit, Span, apply
 from ..support.harmless import unicode_escape, without_surrogates
 from ..support.matching import Matcher, Table
+from ..support.text import Edit, Span, apply
 from ..syntax.interface import NoSafeFixError
 from ..syntax.languages import LANGUAGES, parse
 from ..syntax.literal import Literal, PieceKind

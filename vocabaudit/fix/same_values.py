@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from ..support.edits import Edit, Span
+from ..support.text import Edit, Span
 from ..syntax.interface import Language
 from ..syntax.source import Source
 from ..syntax.values import values_of

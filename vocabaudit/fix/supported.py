@@ -5,8 +5,8 @@ import re
 from fnmatch import fnmatchcase
 
 from ..core.findings import FileReport
-from ..models.sources.local import PATTERNS
 from ..syntax.languages import LANGUAGES
+from ..tokenizer.sources.local import PATTERNS
 from . import reasons
 
 # Files of all other languages are programs, and a program is never taken for a model's data.

@@ -10,9 +10,9 @@ from contextlib import ExitStack
 
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
-from ..models import catalog
-from ..models.load import BUDGET
+from ..models import BUDGET
 from ..servers import connect
+from ..tokenizer import catalog
 from .causes import cause
 from .checks.interface import Check
 from .plan import Plan

@@ -53,7 +53,7 @@ def is_structural(marker: Marker) -> bool:
 def fitted(text: str, marker: Marker) -> str:
     """A text with `@` in a marker's place, padded if need be so that an ordinary token forms there.
 
-    >>> from vocabaudit.core.neighbours import Neighbours
+    >>> from vocabaudit.core.profile import Neighbours
     >>> token = Marker(".guna", 7, "token", Role.UNDERTRAINED, Severity.HIGH, "", "", Neighbours(not_after=("'",)))
     >>> fitted("end = '@'", token)
     "end = 'x@'"

@@ -7,7 +7,7 @@ from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile, Severity
 from ..core.progress import silent
 from ..core.roles import Role
-from ..models.load import BUDGET, rate
+from ..models import BUDGET, rate
 from ..servers.address import parse_address
 from ..servers.interface import Server
 from . import markers

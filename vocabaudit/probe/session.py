@@ -10,12 +10,12 @@ from typing import Any
 from ..codec import DEFAULT_SPELLING, JsonDecoder
 from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile, marker_texts
-from ..models import catalog
 from ..proxy.shield import Shield
 from ..proxy.structure import Structure
 from ..servers.connection import RefusedError, complaint
 from ..servers.interface import Message, Server
 from ..support.harmless import Harmless
+from ..tokenizer import catalog
 from ..wire import CHAT, RESPONSES
 from ..wire.dialect import Dialect, ReportedError
 from ..wire.document import Document

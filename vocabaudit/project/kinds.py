@@ -16,9 +16,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import VocabauditError
-from ..support import attributes
 from ..support.files import MB, decode
-from ..support.patterns import repository_root
+from . import git
+from .patterns import repository_root
 
 
 class Kind(StrEnum):
@@ -236,7 +236,7 @@ class _Folders:
         for root in sorted(by_root):  # an inner repository has the last word
             by_path = {path_from(root, place): place for place in by_root[root]}
             try:
-                flags = attributes.read_flags(root, by_path, _ATTRIBUTES, max(deadline - time.monotonic(), 0.001))
+                flags = git.read_flags(root, by_path, _ATTRIBUTES, max(deadline - time.monotonic(), 0.001))
             except (VocabauditError, OSError) as error:
                 errors.append(str(error))
                 unknown.update(by_root[root])

@@ -9,7 +9,7 @@ from ..codec import Keep
 from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile
 from ..core.roles import Role
-from ..support.edits import Span
+from ..support.text import Span
 from ..wire.request_texts import Voice
 
 MESSAGE_ROLES = ("system", "developer", "user", "assistant", "tool")

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.profile import Profile
-from ..models import catalog
-from ..models.load import is_built_in, is_url
+from ..models import is_built_in, is_url
+from ..project.patterns import common_folder, repository_root
 from ..support import shell
 from ..support.harmless import Harmless
-from ..support.patterns import common_folder, repository_root
+from ..tokenizer import catalog
 from .invocation import NO_ARGUMENTS, Invocation
 
 STDIN = "-"

@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Report
+from ..project import git
 from ..project.kinds import Kind as Kind
 from ..project.kinds import kinds_in, path_from
+from ..project.patterns import common_folder, repository_root
 from ..scan.context import is_prompt_file
-from ..support import history
-from ..support.patterns import common_folder, repository_root
 
 _SECONDS_FOR_GIT = 2  # for all repositories together
 
@@ -60,7 +60,7 @@ def origin(report: Report) -> Origin:
     repository = repository_root(top)
     if repository is None:
         return Origin(top.name, None)
-    return Origin(repository.name, history.short_commit(repository))
+    return Origin(repository.name, git.short_commit(repository))
 
 
 def rank(report: Report) -> Ranking:
@@ -132,11 +132,11 @@ class _Tree:
             self.notes.append("Outside a git repository, the order cannot follow how often files change.")
             return {}
         try:
-            counts = history.count_changes(self._root, self._seconds_left())
+            counts = git.count_changes(self._root, self._seconds_left())
         except VocabauditError as error:
             self.notes.append(f"The order does not follow how often files change ({error}).")
             return {}
-        if history.is_shallow(self._root):
+        if git.is_shallow(self._root):
             self.notes.append("The clone is shallow, so the order may not follow how often files change.")
         if not any(counts[path] for path in self._files):
             return {}

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from ..core.errors import VocabauditError
-from ..models import catalog
 from ..scan import run_scan
 from ..support.files import MAX_DOCUMENT, MB
+from ..tokenizer import catalog
 
 _FILES = r"[\d,]+ (changed )?files?( \([\d,]+ skipped\))?"
 _AUDIT_VERDICT = (

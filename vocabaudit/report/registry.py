@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from ..core.findings import Report
     from ..core.profile import Profile
     from ..fix.results import Fixes
-    from ..models.query import Answers
     from ..probe.results import Probe
+    from ..query import Answers
     from ..verify import Verification
 
 TEXT = Format("text")

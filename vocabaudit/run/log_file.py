@@ -10,8 +10,8 @@ from pathlib import Path
 
 from ..core.errors import VocabauditError, brief
 from ..core.profile import Profile
+from ..project.patterns import repository_root
 from ..support.harmless import Harmless
-from ..support.patterns import repository_root
 
 FIRST_WARNINGS = 3  # that are kept for the summary
 

@@ -10,16 +10,16 @@ from pathlib import Path
 
 from ..agents.command import Command
 from ..agents.interface import Launch, Launchable, LaunchRequest
-from ..config import Config
 from ..core.errors import VocabauditError
 from ..core.profile import Profile, marker_texts
-from ..models import catalog
+from ..project.config import Config
 from ..proxy import server
 from ..proxy.keys import DUMMY_KEY, LentKey
 from ..proxy.proxy import Proxy, ProxySettings
 from ..proxy.status import Origin, Status
 from ..servers.address import Address, parse_address
 from ..servers.connection import key_from_environment
+from ..tokenizer import catalog
 from ..verify import Verification, verify_since
 from ..verify.snapshot import Snapshot, take_snapshot
 from .child import Child

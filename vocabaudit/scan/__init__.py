@@ -8,22 +8,22 @@ from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
-from ..config import Config
 from ..core.errors import VocabauditError
 from ..core.findings import Report, Skipped
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
-from ..models import catalog
-from ..models.load import Model, is_built_in, load_models
+from ..models import Model, is_built_in, load_models
+from ..project.config import Config
+from ..project.patterns import Patterns
+from ..project.walk import Walk, named_path, relative
 from ..support.matching import Table, marker_table
-from ..support.patterns import Patterns
+from ..tokenizer import catalog
 from . import pool
 from .coverage import is_within
 from .reader import STDIN as STDIN
 from .reader import Batch, Reader, read_blocks
 from .scopes import Scopes
 from .tally import Tally
-from .walk import Walk, named_path, relative
 
 PathName = str | os.PathLike[str]
 

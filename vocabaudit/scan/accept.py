@@ -4,12 +4,12 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..config import Acceptance, Config
 from ..core.findings import FileReport, Finding, Report
 from ..core.profile import marker_texts
-from ..support.patterns import without_detour
+from ..project.config import Acceptance, Config
+from ..project.patterns import without_detour
+from ..project.walk import relative
 from .scopes import Scopes
-from .walk import relative
 
 _NAMED_BY_CONFIG = "the config names this marker"
 

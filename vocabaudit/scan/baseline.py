@@ -14,16 +14,15 @@ from typing import NamedTuple
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Report, Stale, line_hash
 from ..core.profile import marker_texts
-from ..core.schema import SCHEMA_VERSION, check_version
+from ..core.stored import SCHEMA_VERSION, check_version
+from ..project.patterns import Patterns, Root, repository_root
+from ..project.walk import absent_at, is_outside_sparse_checkout, may_lack_content, named_path, relative
 from ..support.files import read_object, write_atomic
 from ..support.harmless import Harmless
-from ..support.patterns import Patterns, Root, repository_root
-from .absent import absent_at, is_outside_sparse_checkout, may_lack_content
 from .baseline_root import baseline_root
 from .coverage import Coverage, is_deleted, is_within
 from .renames import Lines, find_renames
 from .scopes import Scope, Scopes
-from .walk import named_path, relative
 
 REASON = "in the baseline"
 

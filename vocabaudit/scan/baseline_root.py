@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from ..support.patterns import common_folder, project_root, repository_root
+from ..project.patterns import common_folder, project_root, repository_root
 
 
 def baseline_root(baseline: Path, scanned: Sequence[str], recorded: Collection[str]) -> Path:

@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from ..core.errors import VocabauditError
-from ..support.git import git, without_filters
-from . import absent
+from ..project import walk
+from ..project.git import git, without_filters
 
 _SUBMODULE = "160000"  # git's mode for one
 _REGULAR_FILE = "100"  # how git's mode of a regular file starts, as in 100644
@@ -150,7 +150,7 @@ def _add_tracked(changes: Changes, root: str, old: dict[str, _Old], not_checked_
         if before.mode.startswith(_REGULAR_FILE):
             changes.old_blobs[path] = (root, before.blob)
         if path in not_checked_out:
-            changes.absent[path] = absent.SPARSE
+            changes.absent[path] = walk.SPARSE
         elif before.is_deleted or not os.path.lexists(path):
             changes.deleted.add(path)
         elif _holds(path, before):  # it was only touched
@@ -180,7 +180,7 @@ def _add_submodule(changes: Changes, path: str, before: _Old | None, staged_comm
         if os.path.isdir(path) and os.listdir(path):  # git does not look at these files
             changes.present.add(path)
         elif before:
-            changes.absent[path] = absent.SUBMODULE
+            changes.absent[path] = walk.SUBMODULE
     elif before and before.mode != _SUBMODULE:
         changes.present.add(path)
     else:

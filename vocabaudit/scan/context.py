@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from ..core.findings import Context
-from ..support.worker import Worker, WorkerDiedError
+from ..support.workers import Worker, WorkerDiedError
 from ..syntax import contexts_at
 
 MAX_PARSED = 1_000_000  # characters

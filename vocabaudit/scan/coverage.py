@@ -5,7 +5,7 @@ import stat
 from collections.abc import Collection, Sequence
 
 from ..core.findings import Report
-from ..support.patterns import Patterns
+from ..project.patterns import Patterns
 
 
 class Coverage:

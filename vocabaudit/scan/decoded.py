@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate, chain, groupby, islice
 
 from ..core.findings import Cell, Context
+from ..project.notebooks import Notebook, Passage
 from ..support.harmless import without_surrogates
 from ..support.matching import Hit, Matcher
 from . import own_documents
@@ -13,7 +14,6 @@ from .context import MAX_PARSED, Classifier
 from .json_hits import find_in_json, merge
 from .json_names import Gap, is_json_lines, is_notebook
 from .json_text import Positions
-from .notebook import Notebook, Passage
 from .sieve import Sieve
 
 MAX_NOTEBOOK = 128_000_000  # characters; a notebook is parsed whole

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..core.errors import VocabauditError
 from ..core.profile import Profile
-from ..models import catalog
-from ..models.load import is_built_in, load_profile
+from ..models import is_built_in, load_profile
+from ..tokenizer import catalog
 
 
 def check_inside(path: Path, project: Path) -> None:
@@ -21,7 +21,7 @@ def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
     """The profile of a built-in name, or of a path that starts at the config's folder."""
     if is_built_in(model, folder):
         return catalog.load(model)
-    from ..models.sources import addresses, families
+    from ..tokenizer.sources import addresses, families
 
     if "://" in model:  # it is not quoted, since an address may hold a token
         raise VocabauditError("It names a server. A config cannot make vocabaudit contact a server or the Hub.")
@@ -42,7 +42,7 @@ def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
 
 def _parts_of_model(path: Path) -> Iterator[Path]:
     """The other files that may be read for the model at this path. Any of them could be a link."""
-    from ..models.sources import layout
+    from ..tokenizer.sources import layout
 
     around = [Path(os.path.abspath(path)), *Path(os.path.abspath(path)).parents]
     is_ollamas = any(os.path.isdir(one / "manifests") and os.path.isdir(one / "blobs") for one in around)

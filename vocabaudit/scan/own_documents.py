@@ -8,7 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ..core.schema import SCHEMA_VERSION
+from ..core.stored import SCHEMA_VERSION
 
 MAX_SIZE = 64_000_000  # characters; a document is parsed whole
 

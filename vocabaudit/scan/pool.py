@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from ..support.matching import Table
-from ..support.worker import Worker
+from ..support.workers import Worker
 from .reader import Batch, Reader
 
 if TYPE_CHECKING:

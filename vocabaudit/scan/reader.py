@@ -14,11 +14,11 @@ import webencodings
 
 from ..core.errors import VocabauditError, brief
 from ..core.findings import Context, Skipped
+from ..project.walk import LFS_POINTER, LFS_START, is_lfs_pointer
 from ..support.files import MB
 from ..support.harmless import without_surrogates
 from ..support.matching import Hit, Matcher, Table
 from . import context
-from .absent import LFS_POINTER, LFS_START, is_lfs_pointer
 from .json_names import Gap, is_json, is_notebook
 from .sieve import Sieve
 

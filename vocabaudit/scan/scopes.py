@@ -10,11 +10,11 @@ from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
-from ..config import CONFIG_NAMES, Config, read_config
 from ..core.errors import VocabauditError
 from ..core.profile import Profile, Severity
-from ..models.load import load_profiles
-from ..support.patterns import repository_root
+from ..models import load_profiles
+from ..project.config import CONFIG_NAMES, Config, read_config
+from ..project.patterns import repository_root
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
-from ..config import CONFIG_NAMES, MAX_CONFIG, find_config, parse_toml
 from ..core.errors import VocabauditError
 from ..core.findings import Skipped
+from ..project.config import CONFIG_NAMES, MAX_CONFIG, find_config, parse_toml
+from ..project.patterns import repository_root
+from ..project.walk import Selection, named_path, relative, require_paths
 from ..support.files import decode, read_bytes
-from ..support.patterns import repository_root
 from .changed import Changes, add_changes, merge_base, require_root
-from .walk import Selection, named_path, relative, require_paths
 
 _COMMIT_DIGITS = 10
 

@@ -5,9 +5,8 @@ from functools import cache
 from itertools import repeat
 from typing import NamedTuple
 
-from ..core.findings import Context, FileReport, Finding, Skipped, worst_first
+from ..core.findings import Context, FileReport, Finding, Severities, Skipped, worst_first
 from ..core.profile import Profile, Severity
-from ..core.severities import Severities
 from ..support.matching import Owner
 from .json_names import Gap
 from .reader import Batch, FileHits, check_findings

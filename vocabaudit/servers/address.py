@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 import httpx2
 
 from ..core.errors import VocabauditError
-from ..models.sources.addresses import NOT_A_SERVER, is_model_page
+from ..tokenizer.sources.addresses import NOT_A_SERVER, is_model_page
 
 _INVALID = "That is not a valid server URL. It should look like http://localhost:8080."
 # A route at the end of a pasted URL. What stands before it is the server's root.

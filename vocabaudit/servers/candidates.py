@@ -9,7 +9,7 @@ from ..core.profile import Marker
 from ..core.progress import Progress
 from ..core.roles import Role
 from ..core.vocabulary import Token, Vocabulary
-from ..models import catalog, compare
+from ..tokenizer import catalog, compare
 from .discovery import HTML_CONTROL, is_html
 
 _INCOMPLETE = "Only the catalog's markers could be tried on this server, so the list may be incomplete."

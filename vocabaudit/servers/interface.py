@@ -13,13 +13,12 @@ from http import HTTPStatus
 from typing import Any, ClassVar
 
 from ..core.errors import VocabauditError
-from ..core.losses import Losses
 from ..core.profile import Marker
 from ..core.progress import Progress
 from ..core.roles import Role
-from ..core.vocabulary import Vocabulary
-from ..models.audit import rate_reserved
-from ..models.sources import round_trip
+from ..core.vocabulary import Losses, Vocabulary
+from ..tokenizer.audit import rate_reserved
+from ..tokenizer.sources import round_trip
 from ..wire import CHAT
 from ..wire.dialect import Dialect
 from ..wire.framing import Framing, split_reply

@@ -13,10 +13,9 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import quote
 
-from ..core.facts import Claim, Facts, table_of
 from ..core.progress import Progress
 from ..core.roles import Role
-from ..core.vocabulary import Token, Vocabulary
+from ..core.vocabulary import Claim, Facts, Token, Vocabulary, table_of
 from ..wire import CHAT, MESSAGES
 from . import discovery
 from .batching import split_ids

@@ -10,8 +10,8 @@ from dataclasses import replace
 from ..core.profile import Marker, Profile
 from ..core.roles import Role
 from ..core.vocabulary import Vocabulary
-from ..models import catalog
-from ..models.fallback import fallback_profile
+from ..tokenizer import catalog
+from ..tokenizer.fallback import fallback_profile
 
 # Likeness is the share of chat tokens that two models have in common, among those that either has.
 _MIN_LIKENESS = 0.4  # below this, a few tokens that many families share, such as <think>, would make a model near

@@ -12,11 +12,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ..core.facts import STOP_STRING, Claim
 from ..core.progress import Progress
 from ..core.roles import Role
-from ..core.vocabulary import Vocabulary
-from ..models.sources import gguf
+from ..core.vocabulary import STOP_STRING, Claim, Vocabulary
+from ..tokenizer.sources import gguf
 from ..wire import CHAT, MESSAGES, OLLAMA
 from .connection import Connection
 from .interface import Server

@@ -15,11 +15,11 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..core.conversations import QUESTION, conversations
 from ..core.errors import VocabauditError
 from ..core.progress import Progress
 from ..core.vocabulary import Token, Vocabulary
-from ..models.sources import configs
+from ..tokenizer.conversations import QUESTION, conversations
+from ..tokenizer.sources import configs
 from ..wire import CHAT, MESSAGES, RESPONSES
 from . import batching, candidates, discovery
 from .connection import Connection, unless_refused

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ..core.severities import Severities
+from ..core.findings import Severities
 
 _INDENT = "  "
 

@@ -8,8 +8,7 @@ from typing import NamedTuple
 from ahocorasick_rs import AhoCorasick
 
 from ..core.findings import Cell, Position
-from ..core.neighbours import Neighbours
-from ..core.profile import Profile, Severity
+from ..core.profile import Neighbours, Profile, Severity
 from ..core.roles import Role
 from .harmless import without_surrogates
 

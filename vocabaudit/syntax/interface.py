@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from ..support.edits import Edit
+from ..support.text import Edit
 from .literal import Literal
 from .source import Source
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node, Parser, Tree
 
-from ..support.edits import Span
+from ..support.text import Span
 from .grammars import DATA_GRAMMARS, GRAMMARS, Grammar
 from .source import Source, language_of
 

@@ -12,7 +12,7 @@ from itertools import chain
 
 from tree_sitter import Node
 
-from ..support.edits import Span
+from ..support.text import Span
 from .interface import Language
 from .languages import LANGUAGES, parse
 from .literal import HOLE, Piece, PieceKind

@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from ..codec.encoder import Encoder, encoder_for
 from ..core.findings import Skipped
 from ..core.profile import Profile
+from ..project.patterns import Patterns
 from ..scan.scopes import Scope, Scopes
-from ..support.patterns import Patterns
 from .bulk import bulk_hunks
 from .changes import Changes, changes_since, hunks_without_bulk, work_tree_root
 from .damage import Damage

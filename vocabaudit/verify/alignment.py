@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 
 from ..codec.encoder import Encoder
-from ..support.edits import Span
+from ..support.text import Span
 from .respelling import unescaped
 
 _SLACK = 40  # a marker's replacement may be this many characters longer than the marker

@@ -9,13 +9,13 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path, PurePosixPath
 
-from ..config import CONFIG_NAMES, MAX_CONFIG, Config, read_config
 from ..core.errors import VocabauditError
 from ..core.profile import Profile
-from ..models.load import as_argument, is_built_in, load_named
+from ..models import as_argument, is_built_in, load_named
+from ..project.config import CONFIG_NAMES, MAX_CONFIG, Config, read_config
+from ..project.git import git_paths
 from ..scan.inner_models import load_inner_model
 from ..support.files import read_bytes
-from ..support.git import git_paths
 from .changes import base_commit, read_blobs, touched_names
 from .listing import REGULAR_FILE
 
@@ -133,7 +133,7 @@ def _is_part_of_model(name: str, model: str) -> bool:
         return True
     if not (model == "." or name.startswith(f"{model}/")):
         return False
-    from ..models.sources.local import PATTERNS
+    from ..tokenizer.sources.local import PATTERNS
 
     return any(map(PurePosixPath(name).match, (*PATTERNS, "*.gguf")))
 

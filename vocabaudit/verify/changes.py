@@ -8,11 +8,11 @@ from pathlib import Path
 
 from ..core.errors import VocabauditError
 from ..core.findings import Skipped
+from ..project.git import git
+from ..project.patterns import Patterns, repository_root
+from ..project.walk import relative
 from ..scan.changed import merge_base
-from ..scan.walk import relative
 from ..support.files import MB, decode, read_bytes
-from ..support.git import git
-from ..support.patterns import Patterns, repository_root
 from .bulk import is_bulk
 from .diff import ChangedFile, Hunk, find_hunks, follow_renames, split_lines
 from .listing import Listing, filtered_among, list_differing, list_files

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 
 from ..codec.encoder import Encoder
 from ..core.errors import VocabauditError
-from ..scan.walk import relative
+from ..project.git import git_paths
+from ..project.walk import relative
 from ..support.files import MB
-from ..support.git import git_paths
 from .changes import read_current, text_lines
 from .diff import ChangedFile
 from .respelling import with_plain_markers

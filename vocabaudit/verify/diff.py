@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
-from ..support.git import git
+from ..project.git import git
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 # The two kinds of header in a diff: "+++ new/7" starts a file, and "@@ -3,2 +3 @@" starts a hunk.

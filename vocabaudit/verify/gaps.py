@@ -8,8 +8,7 @@ from difflib import SequenceMatcher
 from itertools import accumulate
 
 from ..codec.encoder import Encoder
-from ..support.edits import Span
-from ..support.sequences import shared_end, shared_start
+from ..support.text import Span, shared_end, shared_start
 from .respelling import with_plain_markers
 
 _TOKEN = re.compile(r"\w+|\s+|.", re.DOTALL)

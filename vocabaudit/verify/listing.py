@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from ..support.git import filter_names, git, git_paths, without_filters
+from ..project.git import filter_names, git, git_paths, without_filters
 
 REGULAR_FILE = "100"  # how git's mode of a regular file starts, as in 100644
 

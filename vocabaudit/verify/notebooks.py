@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
+from ..project.notebooks import Notebook, Passage
 from ..scan.json_names import is_notebook
 from ..scan.json_text import Positions
-from ..scan.notebook import Notebook, Passage
 from .damage import Damage
 from .diff import ChangedFile, line_starts, split_lines
 

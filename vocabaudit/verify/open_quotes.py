@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 from ..scan.context import MAX_PARSED, MAX_SECONDS
 from ..support.harmless import without_surrogates
-from ..support.worker import Worker, WorkerDiedError
+from ..support.workers import Worker, WorkerDiedError
 from ..syntax.languages import LANGUAGES
 from ..syntax.places import is_valid
 from .damage import Damage, damage_at

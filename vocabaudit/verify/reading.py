@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from ..codec.encoder import Encoder
 from ..scan.context import MAX_PARSED, MAX_SECONDS
-from ..support.edits import Span
 from ..support.harmless import without_surrogates
-from ..support.worker import Worker, WorkerDiedError
+from ..support.text import Span
+from ..support.workers import Worker, WorkerDiedError
 from ..syntax.languages import LANGUAGES
 from ..syntax.places import String, strings_in
 from .diff import ChangedFile, Hunk, Line, line_starts

@@ -10,7 +10,7 @@ import sys
 from bisect import bisect_right
 
 from ..codec.encoder import Encoder
-from ..support.edits import Edit, apply
+from ..support.text import Edit, apply
 
 _RESPELLING = re.compile(
     r"""

@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 
 from ..scan.json_names import is_notebook
-from ..support.edits import Edit, apply
 from ..support.files import EncodedText, read_bytes, write_atomic
+from ..support.text import Edit, apply
 from .damage import Damage
 from .diff import line_starts
 

@@ -12,7 +12,7 @@ from ..codec.infix import InfixSpelling
 from ..codec.same_length import SHORTEST, SameLengthSpelling
 from ..codec.spelling import ANY_CASE, STEM, holds_stem
 from ..codec.word import END, ESCAPE, sentinel, squeezed
-from ..support.edits import Edit, apply
+from ..support.text import Edit, apply
 
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""

@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from ..core.errors import VocabauditError
 from ..core.findings import Skipped
-from ..scan.walk import relative
+from ..project.patterns import Patterns
+from ..project.walk import relative
 from ..support.files import MB
-from ..support.patterns import Patterns
 from . import changes
 from .changes import Changes, blob_sizes, hunks_without_bulk, read_blobs, read_current, text_lines
 from .diff import ChangedFile, follow_renames

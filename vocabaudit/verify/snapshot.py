@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import brief
+from ..project.patterns import repository_root
 from ..support.files import MB
-from ..support.patterns import repository_root
 from . import changes
 from .listing import current_branch, list_files, list_ignored, list_unstaged
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ...core.errors import VocabauditError
+from ...project.patterns import repository_root
 from ...support.harmless import Harmless
-from ...support.patterns import repository_root
 from ..registry import PROTECTABLE
 from .project import Project
 

@@ -9,15 +9,15 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
 
-from ...config import Config
 from ...core.findings import FileReport, Report
 from ...core.profile import Profile, Severity
-from ...models import catalog
+from ...project.config import Config
+from ...project.patterns import Root
+from ...project.walk import relative
 from ...scan import run_scan
 from ...scan.coverage import Coverage
 from ...scan.scopes import Scopes
-from ...scan.walk import relative
-from ...support.patterns import Root
+from ...tokenizer import catalog
 from .kept import Meanings
 from .project import Project
 from .record import Reason, is_below

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import VocabauditError
-from ...core.schema import SCHEMA_VERSION, check_version
+from ...core.stored import SCHEMA_VERSION, check_version
 from ...support.files import read_object
 
 # Strict JSON has no comments with which to mark our rules, so this file lists them.

@@ -8,8 +8,8 @@ from io import StringIO
 
 from ...core.findings import CELL_FIELDS, Report, each_finding, has_cells
 from ...core.profile import MARKER_FIELDS, Profile, marker_fields
-from ...models import compare
-from ...models.agreement import agreement
+from ...tokenizer import compare
+from ...tokenizer.agreement import agreement
 from .. import audit_words
 from ..view import View
 

@@ -5,8 +5,8 @@ from functools import cache
 
 from ...core.findings import Report, end_of, most_urgent
 from ...core.profile import Severity
+from ...project.patterns import checkout
 from ...support.harmless import printable
-from ...support.patterns import checkout
 from .. import cures, words
 from ..advice import accept_step, commands_for
 from ..explain import Explainer

@@ -7,20 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.findings import CELL_FIELDS, FileReport, Finding, Report, each_finding, unsafe_counts
 from ...core.profile import Profile
-from ...core.profile_json import profile_document
-from ...core.schema import SCHEMA_VERSION
-from ...models import catalog, compare
-from ...models.agreement import agreement
+from ...core.stored import SCHEMA_VERSION, profile_document
+from ...tokenizer import catalog, compare
+from ...tokenizer.agreement import agreement
 from .. import audit_words, words
 from ..view import View
 
 if TYPE_CHECKING:
     from ...agents.deny.plan import Plan
     from ...fix.results import FileFix, Fixes
-    from ...models.query import Answers
-    from ...models.query import Result as QueryResult
     from ...probe.results import Probe
     from ...probe.results import Result as CheckResult
+    from ...query import Answers
+    from ...query import Result as QueryResult
     from ...verify import Verification
 
 

@@ -9,8 +9,8 @@ from urllib.parse import quote
 
 from ...core.findings import CELL_FIELDS, Finding, Replacement, Report, each_finding, end_of, line_hash, most_urgent
 from ...core.profile import Severity
+from ...project.patterns import checkout
 from ...support.harmless import printable
-from ...support.patterns import checkout
 from .. import advice, cures, outline, words
 from ..explain import Explainer
 from ..view import View

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from tree_sitter import Node
 
-from ...support.edits import Edit, apply
+from ...support.text import Edit, apply
 from ..interface import Language, NoSafeFixError
 from ..literal import Literal, Piece, PieceKind, cut_at_escapes
 from ..source import Source

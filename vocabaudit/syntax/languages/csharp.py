@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language, NoSafeFixError
 from ..literal import HOLE, Literal, Piece, PieceKind, cut_at_escapes
 from ..source import Source

@@ -7,7 +7,7 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language, NoSafeFixError
 from ..literal import Literal, cut_at_escapes
 from ..source import Source

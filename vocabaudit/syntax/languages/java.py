@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language, NoSafeFixError
 from ..literal import Literal, Piece, PieceKind, cut_at_escapes
 from ..source import Source

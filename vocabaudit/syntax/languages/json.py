@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language
 from ..literal import Literal, cut_at_escapes
 from ..source import Source

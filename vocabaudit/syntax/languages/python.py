@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language, NoSafeFixError
 from ..literal import Literal, PieceKind
 from ..source import Source

@@ -6,7 +6,7 @@ from collections.abc import Set as AbstractSet
 
 from tree_sitter import Node
 
-from ...support.edits import Edit
+from ...support.text import Edit
 from ..interface import Language, NoSafeFixError
 from ..literal import Literal, Piece, PieceKind
 from ..source import Source

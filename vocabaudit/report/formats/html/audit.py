@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ....core.profile import Problem, Profile
-from ....models import compare
-from ....models.agreement import Agreement, agreement, blind_spots
+from ....tokenizer import compare
+from ....tokenizer.agreement import Agreement, agreement, blind_spots
 from ... import audit_words
 from ...view import View, width
 from .page import render_page

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from ....core.profile import Profile
-from ....models import compare
-from ....models.agreement import agreement
+from ....tokenizer import compare
+from ....tokenizer.agreement import agreement
 from ... import audit_words, words
 from ...view import View
 from .markup import bullets, code, prose, sentence, table

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ....core.profile import Profile, Severity
-from ....models import catalog
+from ....tokenizer import catalog
 from ... import words
 from ...view import View
 

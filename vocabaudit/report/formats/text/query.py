@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ....core.profile import Marker
-from ....models.query import Answers, Piece, Result
+from ....query import Answers, Piece, Result
 from ... import words
 from ...view import Cell, Styled, View
 

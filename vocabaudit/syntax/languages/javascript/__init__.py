@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from ....support.edits import Edit
+from ....support.text import Edit
 from ...interface import Language, NoSafeFixError
 from ...literal import Literal
 from ...source import Source

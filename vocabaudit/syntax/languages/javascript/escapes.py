@@ -3,7 +3,7 @@
 import re
 import sys
 
-from ....support.edits import Edit
+from ....support.text import Edit
 from ...literal import Piece, cut_at_escapes
 
 # Escapes of this kind are read as a run, because two of them may be the halves of one character.

@@ -7,7 +7,7 @@ from html.entities import name2codepoint
 
 from tree_sitter import Node
 
-from ....support.edits import Edit
+from ....support.text import Edit
 from ...interface import NoSafeFixError
 from ...literal import Literal, cut_at_escapes
 from ...source import Source

@@ -1,0 +1,34 @@
+import pytest
+
+from vocabaudit.tokenizer.audit import names
+
+NAMES = {
+    "stop": ["<|endoftext|>", "<｜end▁of▁sentence｜>", "[EOS]", "</s>"],
+    "turn_end": ["<|im_end|>", "<end_of_turn>", "<|eot_id|>", "<|eom_id|>", "<turn|>", "<|end|>", "<|return|>"],
+    "tool_call_end": ["</tool_call>", "</minimax:tool_call>", "<|tool_calls_section_end|>", "<|call|>"],
+    "tool_call_start": ["<tool_call>", "[TOOL_CALLS]", "<｜tool▁call▁begin｜>", "<|python_tag|>"],
+    "tool_result": ["<tool_response>", "[/TOOL_RESULTS]", "<|observation|>"],
+    "reasoning_end": ["</think>", "[/THINK]", "<|end_of_thought|>", "<channel|>"],
+    "reasoning_start": ["<think>", "<|begin_of_thought|>", "<|channel>", "<|channel|>"],
+    "start": ["<s>", "<bos>", "<|begin_of_text|>"],
+    "turn_start": ["<|im_start|>", "<|turn>", "<|user|>", "<|end_header_id|>", "[INST]", "[/INST]"],
+    "media": ["<|image_pad|>", "<start_of_image>", "</img>"],
+    "fill_in_middle": ["<|fim_prefix|>", "[SUFFIX]"],
+    "placeholder": ["<unused7>", "<|reserved_special_token_0|>"],
+    None: ["<q1>", "<|im_end|>x", "<unused>"],
+}
+
+
+@pytest.mark.parametrize("role", NAMES)
+def test_well_known_names(role):
+    assert {text: names.role_of(text) for text in NAMES[role]} == dict.fromkeys(NAMES[role], role)
+
+
+@pytest.mark.parametrize("text", ["", " \n", "▁▁", "▁word", "ü", "§", "<td>", "</td>", "<br/>"])
+def test_content_is_plain(text):
+    assert names.is_plain(text)
+
+
+@pytest.mark.parametrize("text", ["\x02", "\ue000", "<think>", "<td>x", "@@"])
+def test_anything_else_is_not_plain(text):
+    assert not names.is_plain(text)

@@ -1,0 +1,300 @@
+"""A project's settings. The file may be a stranger's, so nothing in it can lead to the network."""
+
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import VocabauditError, brief
+from ..core.profile import MAX_MARKER_LENGTH, Marker, Profile, Severity, is_marker_text
+from ..core.roles import Role
+from ..models import Model, is_built_in, is_url, load_named
+from ..support.files import MB, decode, read_bytes, read_text
+from .patterns import Patterns, project_root, repository_root, without_detour
+
+LEVELS = ("critical", "high", "medium")
+FAIL_ON = (*LEVELS, "never")
+MAX_CONFIG = MB
+
+_MAX_KEY_SHOWN = 40  # characters of an unknown key that an error quotes
+CONFIG_NAMES = ("vocabaudit.toml", "pyproject.toml")
+# A dotted key with over 100 parts. tomllib needs memory by the square of their number.
+_DEEP_KEY = r"""(?:\.\s*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')\s*+){100}"""
+
+
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    """An entry of `accept`: findings in these paths pass the gate. With no `marker`, all of them do."""
+
+    pattern: str
+    paths: Patterns
+    marker: str | None
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """The settings in the file at `path`. A project with no such file has the empty `Config()`."""
+
+    path: Path | None = None
+    models: tuple[str, ...] = ()
+    excludes: tuple[Patterns, ...] = ()
+    fail_on: str | None = None
+    markers: tuple[Marker, ...] = ()
+    accepted: tuple[Acceptance, ...] = ()
+    baseline: str | None = None  # as it is written
+    allows_inner: bool = False  # whether configs in subfolders add to it; not after --config or --no-config
+    # In a config from a commit: gives a model as it was there, or None if the files on disk will do.
+    earlier_model: Callable[[str], Profile | None] | None = None
+
+    @property
+    def name(self) -> str:
+        return os.path.relpath(self.path) if self.path else ""
+
+    def baseline_path(self) -> Path | None:
+        """The baseline, from the working directory. An update writes there, so it must be a place in the project."""
+        if not (self.path and self.baseline):
+            return None
+        folder = self.path.parent
+        project = os.path.realpath(repository_root(folder) or folder)
+        place = Path(os.path.realpath(folder / self.baseline))
+        if not place.is_relative_to(project) or ".git" in map(str.lower, place.relative_to(project).parts):
+            raise VocabauditError(
+                f"{self.name} names a baseline that lies outside the project, or in .git. "
+                "Move it, or name it with --baseline."
+            )
+        return Path(os.path.relpath(folder), self.baseline)
+
+    def model_paths(self) -> list[str]:
+        """Where each model would be, if it is a file or a folder."""
+        folder = self.path.parent if self.path else Path()
+        return [str(folder / model) for model in self.models if not is_built_in(model, folder)]
+
+    def local_models(self) -> tuple[Model, ...]:
+        """The models that need no network. Each is a profile or a Path, so none can be taken for a URL or a Hub id."""
+        folder = self.path.parent if self.path else Path()
+        models: list[Model] = []
+        for model in self.models:
+            if is_url(model):
+                raise self._not_local("a server")
+            if self.earlier_model and (earlier := self.earlier_model(model)):
+                models.append(earlier)
+            elif not is_built_in(model, folder) and os.path.exists(folder / model):
+                models.append(folder / model)
+            elif profile := load_named(model):
+                models.append(profile)
+            else:
+                raise self._unknown(model)
+        return tuple(models)
+
+    def _unknown(self, model: str) -> VocabauditError:
+        from ..tokenizer.sources.addresses import is_model_page
+        from ..tokenizer.sources.families import nearest
+
+        if is_model_page(model):
+            return self._not_local("a model's page")  # the address itself may hold a token
+        near = nearest(model)
+        hint = f" (the nearest built-in names: {', '.join(near)})" if near else ""
+        return self._not_local(f"{model!r}, which is no built-in model and no path beside it{hint}")
+
+    def _not_local(self, what: str) -> VocabauditError:
+        return VocabauditError(
+            f"{self.name} names {what}. A config cannot make vocabaudit contact a server or the Hub.\n"
+            "See `vocabaudit models`, give it with -m, or name a profile saved by `audit MODEL --format json`."
+        )
+
+    def extend(self, profile: Profile) -> Profile:
+        """Adds the extra markers. They can raise a marker's severity, but not lower it."""
+        if not self.markers:
+            return profile
+        markers = {marker.text: marker for marker in profile.markers}
+        for extra in self.markers:
+            known = markers.setdefault(extra.text, extra)
+            if known.severity < extra.severity:
+                markers[extra.text] = replace(known, severity=extra.severity, reason=extra.reason, effect=extra.effect)
+        return replace(profile, markers=tuple(sorted(markers.values(), key=lambda marker: -marker.severity.rank)))
+
+
+def find_config(folder: Path, named: Path | None = None) -> Config:
+    """The named config, or else the nearest one to the folder, or to the working directory, within its repository."""
+    if named:
+        return _named_config(named, folder)
+    for start in dict.fromkeys([folder, Path.cwd()]):
+        for path in _candidates(start):
+            if config := read_config(path):
+                return config
+    return Config()
+
+
+def find_top_config(folder: Path, named: Path | None = None) -> Config:
+    """The config that sets the gate for a folder: the named one, or else the outermost one in its repository.
+
+    The working directory's comes first if the folder lies below it. So to name a submodule does not escape it.
+    """
+    if named:
+        return _named_config(named, folder)
+    here = Path.cwd()
+    own = None
+    if folder.is_relative_to(project_root(here)):
+        own = _outermost(here)
+    if not (own and own.path and folder.is_relative_to(own.path.parent)):
+        own = _outermost(folder) or _outermost(here)
+    return replace(own or Config(), allows_inner=True)
+
+
+def _outermost(start: Path) -> Config | None:
+    for path in sorted(_candidates(start), key=lambda path: len(path.parts)):
+        if config := read_config(path):
+            return config
+    return None
+
+
+def read_config(path: Path, data: bytes | None = None) -> Config | None:
+    """The config in a file, or in `data` in its place. None for a pyproject.toml that has no settings of ours."""
+    table = _read_table(path, data)
+    return None if table is None else _parse(table, path, path.parent)
+
+
+def _named_config(named: Path, folder: Path) -> Config:
+    """Its patterns start at its own folder if a search could have found it there, and else at the project's root."""
+    path = Path(without_detour(str(named.parent)), named.name)
+    table = _read_table(path)
+    if table is None:
+        raise VocabauditError(f"{named} has no [tool.vocabaudit] table.")
+    if path.name in CONFIG_NAMES and folder.is_relative_to(path.parent):
+        return _parse(table, path, path.parent)
+    return _parse(table, path, project_root(folder))
+
+
+def _candidates(start: Path) -> Iterator[Path]:
+    """The files that may hold a config, from this folder up to the root of its repository."""
+    top = repository_root(start)
+    for folder in (start, *start.parents):
+        for name in CONFIG_NAMES:
+            if os.path.lexists(folder / name):
+                yield folder / name
+        if folder == top:
+            return
+
+
+def _read_table(path: Path, data: bytes | None = None) -> Any:
+    """Our settings in a file, not yet checked. None for a pyproject.toml that has none."""
+    short_path = Path(os.path.relpath(path))
+    is_pyproject = path.name == "pyproject.toml"
+    # A pyproject.toml that does not mention us is not ours to judge, even if it is broken.
+    if is_pyproject and "vocabaudit" not in decode(read_bytes(short_path) if data is None else data, "replace"):
+        return None
+    document = _read_toml(short_path) if data is None else parse_toml(decode(data, "replace"), short_path)
+    tools = document.get("tool")
+    table = tools.get("vocabaudit") if isinstance(tools, dict) else None
+    # A file of our own may also have its settings under [tool.vocabaudit], if it holds nothing else.
+    if is_pyproject or document == {"tool": {"vocabaudit": table}}:
+        return table
+    return document
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    return parse_toml(read_text(path, MAX_CONFIG), path)
+
+
+def parse_toml(text: str, path: Path) -> dict[str, Any]:
+    import tomllib
+
+    try:
+        if re.search(_DEEP_KEY, text):
+            raise ValueError("a key has more than 100 parts")
+        return tomllib.loads(re.sub(r"\r\n?", "\n", text))
+    except (ValueError, RecursionError) as error:
+        raise VocabauditError(f"{path} is not valid TOML: {brief(error)}.") from error
+
+
+def _parse(table: Any, path: Path, root: Path) -> Config:
+    """Check the settings that were read from `path`. Their patterns start at `root`."""
+    try:
+        _check_keys(table, ("models", "exclude", "fail-on", "extra-markers", "accept", "baseline"), "the config")
+        excludes = _strings(table, "exclude")
+        return Config(
+            path=path,
+            models=_strings(table, "models"),
+            excludes=(Patterns(root, excludes),) if excludes else (),
+            fail_on=_choice(table, "fail-on", FAIL_ON),
+            markers=tuple(_marker(entry) for entry in _list(table, "extra-markers")),
+            accepted=tuple(_acceptance(entry, root) for entry in _list(table, "accept")),
+            baseline=_file_name(table, "baseline"),
+        )
+    except ValueError as error:
+        message = str(error)
+        if not message.endswith("?"):
+            message += "."
+        raise VocabauditError(f"{os.path.relpath(path)}: {message}") from error
+
+
+def _marker(entry: Any) -> Marker:
+    what = "an entry of extra-markers"
+    if isinstance(entry, str):
+        entry = {"text": entry}
+    _check_keys(entry, ("text", "severity", "reason"), what)
+    text = _string(entry, "text", what)
+    if not is_marker_text(text):
+        raise ValueError(f"an extra marker may have at most {MAX_MARKER_LENGTH} characters")
+    effect = Role.EXTRA.effect
+    reason = effect
+    if "reason" in entry:
+        reason += f" ({_string(entry, 'reason', what)})"
+    severity = Severity(_choice(entry, "severity", LEVELS) or "high")
+    return Marker(text, None, "delimiter", Role.EXTRA, severity, reason, effect)
+
+
+def _acceptance(entry: Any, root: Path) -> Acceptance:
+    what = "an entry of accept"
+    _check_keys(entry, ("path", "marker", "reason"), what)
+    pattern = _string(entry, "path", what)
+    marker = _string(entry, "marker", what) if "marker" in entry else None
+    return Acceptance(pattern, Patterns(root, [pattern]), marker, _string(entry, "reason", what))
+
+
+def _check_keys(table: Any, known: Sequence[str], what: str) -> None:
+    if not isinstance(table, dict):
+        raise ValueError(f"{what} must be a table")
+    for key in table:
+        if key not in known:
+            from difflib import get_close_matches
+
+            near = get_close_matches(key.lower()[:_MAX_KEY_SHOWN], known, n=1, cutoff=0.5)
+            hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(known)}"
+            raise ValueError(f"{what} has the unknown key {key[:_MAX_KEY_SHOWN]!r}. {hint}")
+
+
+def _list(table: dict[str, Any], key: str) -> list[Any]:
+    """A single value stands for a list of one."""
+    value = table.get(key, [])
+    return value if isinstance(value, list) else [value]
+
+
+def _strings(table: dict[str, Any], key: str) -> tuple[str, ...]:
+    values = _list(table, key)
+    if not all(isinstance(value, str) and value.strip() and value.isprintable() for value in values):
+        raise ValueError(f"{key} must be a list of strings, none of them blank or with a control character")
+    return tuple(values)
+
+
+def _string(table: dict[str, Any], key: str, what: str) -> str:
+    value = table.get(key)
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"{what} needs a {key}, as a string")
+    return value
+
+
+def _file_name(table: dict[str, Any], key: str) -> str | None:
+    value = table.get(key)
+    if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
+        raise ValueError(f"{key} must be the name of a file, as a string")
+    return value
+
+
+def _choice(table: dict[str, Any], key: str, choices: Sequence[str]) -> str | None:
+    if key in table and table[key] not in choices:
+        raise ValueError(f"{key} must be one of {', '.join(choices)}")
+    return table.get(key)

@@ -1,0 +1,159 @@
+"""Turns evidence about a string into its role, severity and reason."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from ...core.profile import Marker, Severity, is_marker_text
+from ...core.roles import Role
+from ...core.vocabulary import Change, Token
+from .. import stop_names
+from . import names
+
+_SEVERITIES = {
+    Role.STOP: Severity.CRITICAL,
+    Role.TURN_END: Severity.CRITICAL,
+    Role.TOOL_CALL_END: Severity.CRITICAL,
+    Role.REASONING_END: Severity.HIGH,
+    Role.ARGUMENT_END: Severity.HIGH,
+    Role.REASONING_START: Severity.HIGH,
+    Role.TOOL_CALL_START: Severity.HIGH,
+    Role.ARGUMENT_START: Severity.HIGH,
+    Role.TOOL_RESULT: Severity.HIGH,
+    Role.TURN_START: Severity.HIGH,
+    Role.CHAT_FORMAT: Severity.HIGH,
+    Role.START: Severity.HIGH,
+    Role.MEDIA: Severity.HIGH,
+    Role.REFUSED: Severity.HIGH,
+    Role.AGENT_TAG: Severity.HIGH,
+    Role.UNDERTRAINED: Severity.HIGH,
+    Role.LOSSY: Severity.HIGH,
+    Role.FILL_IN_MIDDLE: Severity.MEDIUM,
+    Role.PLACEHOLDER: Severity.MEDIUM,
+    Role.OTHER: Severity.MEDIUM,
+}
+_ROLES_IN_A_CALL = (Role.TOOL_CALL_START, Role.TOOL_CALL_END, Role.ARGUMENT_START, Role.ARGUMENT_END)
+# How a config's keys for media tokens start, as in "image_token". "boi" is "begin of image", "eoa" "end of audio".
+_MEDIA_KEYS = ("image", "video", "audio", "vision", "boi_", "eoi_", "boa_", "eoa_")
+
+
+@dataclass(frozen=True, slots=True)
+class Clues:
+    """What a model's files say about its tokens."""
+
+    stops: frozenset[str]  # the texts at which generation stops
+    positions: Mapping[str, Role]  # the role that each text's place in the rendered template shows
+    in_template: frozenset[str]  # the tokens that the template names anywhere
+    named: Mapping[str, str]  # the config's keys, such as "bos_token", and their texts
+
+
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    """A role, and in a few words the evidence for it, if there is any to tell."""
+
+    role: Role
+    basis: str = ""
+
+    @property
+    def reason(self) -> str:
+        if self.basis:
+            return f"{self.role.effect} ({self.basis})"
+        return self.role.effect
+
+
+def rate_token(token: Token, clues: Clues, collapses: bool) -> Marker | None:
+    """The token as a marker, or None if it is plain text. `collapses` says that its text encodes to its id.
+
+    >>> clues = Clues(stops=frozenset({"<q>"}), positions={}, in_template=frozenset(), named={})
+    >>> marker = rate_token(Token("<q>", 7, special=True), clues, collapses=True)
+    >>> print(marker.severity, marker.reason)
+    critical stops generation (stop id)
+    >>> print(rate_token(Token("<table>", 8, special=False), clues, collapses=True))
+    None
+    """
+    judgement = _judge(token, clues)
+    if judgement is None:
+        return None
+    if _only_a_server_stops_at(token.text, judgement.role):
+        judgement = Judgement(Role.STOP, "llama.cpp stops at this name")
+    role = judgement.role
+    severity = _SEVERITIES[role]
+    if not collapses:
+        severity = Severity.MEDIUM
+        judgement = Judgement(role, "collapses in other runtimes, not in this one")
+    return Marker(token.text, token.id, "token", role, severity, judgement.reason, role.effect)
+
+
+def rate_delimiter(text: str, judgement: Judgement) -> Marker:
+    """A marker for text that is no token, but that a server acts on. Only a token can be critical."""
+    role = judgement.role
+    severity = min(_SEVERITIES[role], Severity.HIGH)
+    return Marker(text, None, "delimiter", role, severity, judgement.reason, role.effect)
+
+
+def spaced_spellings(markers: Collection[Marker], tokens_are_guessed: bool = False) -> list[Marker]:
+    """The tags of calls and arguments with a space before ">", which parsers that match a pattern accept too.
+
+    A parser matches a token exactly, so only a delimiter has such a spelling, or a tag that may be one.
+
+    >>> closer = rate_delimiter("</parameter>", Judgement(Role.ARGUMENT_END))
+    >>> [(marker.text, marker.severity.value) for marker in spaced_spellings([closer])]
+    [('</parameter >', 'high')]
+    """
+    texts = {marker.text for marker in markers}
+    spellings = []
+    for marker in markers:
+        may_be_text = marker.kind == "delimiter" or tokens_are_guessed
+        if may_be_text and marker.role in _ROLES_IN_A_CALL and names.is_xml_tag(marker.text):
+            spaced = marker.text.removesuffix(">") + " >"
+            if spaced not in texts and is_marker_text(spaced):
+                spellings.append(rate_delimiter(spaced, Judgement(Role(marker.role), "a parser may allow the space")))
+    return spellings
+
+
+def _only_a_server_stops_at(text: str, role: Role) -> bool:
+    """Whether a server stops at a token that the model's own files give a milder role. A library runs no server."""
+    return text in stop_names.ALL and _SEVERITIES[role] < Severity.CRITICAL and role != Role.REFUSED
+
+
+def rate_symbol(symbol: Change) -> Marker:
+    """A marker for a character that the tokenizer uses for itself, and so gives back as another."""
+    role = Role.LOSSY
+    judgement = Judgement(role, "a space" if symbol.returned == " " else f"U+{ord(symbol.returned):04X}")
+    return Marker(symbol.text, None, "character", role, _SEVERITIES[role], judgement.reason, role.effect)
+
+
+def _judge(token: Token, clues: Clues) -> Judgement | None:
+    """Tries the evidence from the strongest to the weakest."""
+    if token.role:
+        return Judgement(Role(token.role))
+    if token.text in clues.stops and not names.is_blank(token.text):
+        return Judgement(Role.STOP, "stop id")
+    position = clues.positions.get(token.text)
+    # CHAT_FORMAT says only that the template writes the token. A name may say more.
+    if position and position != Role.CHAT_FORMAT:
+        return Judgement(position, "place in the template")
+    if not token.special and not position and names.is_plain(token.text):
+        return None
+    return _judge_by_config(token.text, clues) or _judge_by_name(token.text, clues)
+
+
+def _judge_by_config(text: str, clues: Clues) -> Judgement | None:
+    keys = [key for key, value in clues.named.items() if value == text]
+    # Some configs name <|endoftext|> as the start token. It still stops generation.
+    if "bos_token" in keys and names.role_of(text) != Role.STOP:
+        return Judgement(Role.START, "named in the config")
+    if any(key.startswith(_MEDIA_KEYS) for key in keys):
+        return Judgement(Role.MEDIA, "named in the config")
+    return None
+
+
+def _judge_by_name(text: str, clues: Clues) -> Judgement:
+    """A token that the template uses is at least high, so a name counts there only if it says as much."""
+    role = names.role_of(text)
+    if role and _SEVERITIES[role] >= Severity.HIGH:
+        return Judgement(role, "well-known name")
+    if text in clues.positions or text in clues.in_template:
+        return Judgement(Role.CHAT_FORMAT, "used by the template")
+    if role:
+        return Judgement(role, "well-known name")
+    return Judgement(Role.OTHER)

@@ -1,0 +1,144 @@
+"""What a check is given, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from ...core.profile import Level, Problem, Profile
+from ...core.roles import Role
+from ...core.vocabulary import Claim, Facts, Token, Vocabulary
+
+_MAX_SHOWN = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """What one chat template wrote around made-up messages. A "piece" is a token, or a tag that looks like one."""
+
+    file: str
+    # The whole text that the model is given for one question.
+    prompt: str
+    # The pieces that follow the assistant's answer: at the end of a conversation, and before the user's next message.
+    after_last_answer: tuple[str, ...]
+    after_earlier_answer: tuple[str, ...]
+    # The pieces that follow a tool call's last argument, up to the tool's result.
+    after_call: tuple[str, ...]
+    # The pieces between the messages of a conversation without tools.
+    frames: tuple[str, ...]
+    # Every piece of every conversation, with the role that its name has in well-known models.
+    written: Mapping[str, Role | None]
+
+    @property
+    def turn_ends(self) -> tuple[str, ...]:
+        """The pieces of which one must stop the model. The first stands right after the answer.
+
+        Harmony ends the last answer with another token than earlier ones. GLM writes nothing after the last, and the
+        next speaker's token ends the turn. Phi-3 adds its end of text after the last, which ends no turn.
+        """
+        if not self.after_last_answer:
+            return self.after_earlier_answer
+        first, *rest = self.after_last_answer
+        return (first, *(piece for piece in rest if piece in self.after_earlier_answer))
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The model under audit: what its files say, its markers as they were rated, and what its templates wrote."""
+
+    vocabulary: Vocabulary
+    profile: Profile
+    chats: tuple[Chat, ...] = ()
+
+    @property
+    def facts(self) -> Facts:
+        return self.vocabulary.facts
+
+    @property
+    def is_server(self) -> bool:
+        return self.facts.from_server
+
+    @cached_property
+    def tokens(self) -> dict[str, Token]:
+        """The tokens that may be structure, by their texts."""
+        return {token.text: token for token in self.vocabulary.tokens}
+
+    @cached_property
+    def _texts_by_id(self) -> dict[int | None, str]:
+        return {token.id: token.text for token in self.vocabulary.tokens}
+
+    def claims(self, *names: str) -> list[Claim]:
+        """What the files say of the tokens that have these jobs, such as "pad"."""
+        return [claim for claim in self.facts.claims if claim.name in names]
+
+    def text_of(self, claim: Claim) -> str | None:
+        """The token that a claim means. None if it gives an id that no file explains."""
+        if claim.text is not None or claim.id is None:
+            return claim.text
+        in_table = self.facts.table.text_of(claim.id) if self.facts.table else None
+        return in_table or self._texts_by_id.get(claim.id)
+
+    def texts_of(self, claims: Iterable[Claim]) -> set[str]:
+        return {text for text in map(self.text_of, claims) if text is not None}
+
+    def is_ordinary(self, text: str) -> bool:
+        """Whether the vocabulary has this entry, but the tokenizer does not cut it out of a text."""
+        table = self.facts.table
+        id = table.id_of(text) if table else None
+        if table is None or id is None:
+            return False
+        if table.is_structural:
+            return not table.is_structural[id]
+        return text not in self.tokens
+
+    def require_chats(self) -> tuple[Chat, ...]:
+        if self.vocabulary.foreign_template:
+            raise CannotCheckError("the server uses a template that is not Jinja")
+        if self.chats:
+            return self.chats
+        if self.vocabulary.templates:
+            raise CannotCheckError("the chat template does not render")
+        raise CannotCheckError("there is no chat template")
+
+    def quote(self, claims: Iterable[Claim]) -> str:
+        """Which file says what, as in "config.json has eos_token_id 2 (END); tokenizer_config.json has ..."."""
+        values: dict[str, list[str]] = {}
+        for claim in claims:
+            values.setdefault(f"{claim.file} has {claim.key}", []).append(self._value(claim))
+        return "; ".join(f"{place} {some_of(found)}" for place, found in values.items())
+
+    def _value(self, claim: Claim) -> str:
+        text = self.text_of(claim)
+        if claim.id is None:
+            return str(text)
+        return str(claim.id) if text is None else f"{claim.id} ({text})"
+
+
+def some_of(items: Sequence[str]) -> str:
+    """A list for a sentence, cut short where it is long.
+
+    >>> some_of(["a", "b"]), some_of(list("abcdefgh"))
+    ('a, b', 'a, b, c, d, e and 3 more')
+    """
+    shown = ", ".join(items[:_MAX_SHOWN])
+    if len(items) > _MAX_SHOWN:
+        return f"{shown} and {len(items) - _MAX_SHOWN} more"
+    return shown
+
+
+class CannotCheckError(Exception):
+    """The source does not tell what a check needs. The message is a clause, such as "there is no chat template"."""
+
+
+class Check(ABC):
+    """Looks for one kind of problem. Its `id` is also the heading of its section in docs/problems.md."""
+
+    id: str
+
+    @abstractmethod
+    def run(self, subject: Subject) -> Iterator[Problem]:
+        """Yields each problem. Raises CannotCheckError rather than pass a model that it could not look at."""
+
+    def problem(self, level: Level, *, says: str, effect: str, mend: str, files: Iterable[str]) -> Problem:
+        """A problem from its three sentences: which file says what, what the user will see, and how to mend it."""
+        return Problem(self.id, level, f"{says} {effect} {mend}", tuple(dict.fromkeys(files)))

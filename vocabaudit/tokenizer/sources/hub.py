@@ -1,0 +1,278 @@
+"""Models on the Hugging Face Hub: tokenizer files only, or the header of a GGUF."""
+
+import glob
+import io
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import partial
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+
+import httpx2
+import huggingface_hub as hub
+from huggingface_hub import constants, errors, file_download, utils
+
+from ...core.errors import VocabauditError, brief
+from ...core.profile import HubFolder
+from ...core.vocabulary import Vocabulary
+from ...support.files import MB
+from . import configs, families, gguf, gguf_header, layout, local, python_format
+from .addresses import HubName
+
+_RANGE_SIZE = 4 * MB
+_RANGE_SECONDS = 60
+_AT_ONCE = 20
+_FAILURES = (OSError, ValueError, httpx2.HTTPError, errors.HfHubHTTPError)
+
+_KNOWN_NAMES = (*(pattern for pattern in local.PATTERNS if "*" not in pattern), "chat_template.jinja")
+# Asked for where there is no list of files: the usual names that fit the other patterns, and those in tokenizer/.
+_RARER_NAMES = (
+    "additional_chat_templates/tool_use.jinja",
+    "sentencepiece.bpe.model",
+    "tokenizer.model.v3",
+    "tokenizer.model.v7",
+    *(f"{layout.TOKENIZER_FOLDER}/{name}" for name in _KNOWN_NAMES),
+)
+_PATTERNS = (*local.PATTERNS, *(f"{layout.TOKENIZER_FOLDER}/{pattern}" for pattern in local.PATTERNS))
+
+
+@dataclass(frozen=True)
+class _Fetched:
+    """A model's folder in the Hub's cache.
+
+    `names` are the files that the Hub is known to have in that folder and below it. `unlisted` says why it may have
+    more, and is empty if it listed them. Both are empty if the cache answered in the Hub's place.
+    """
+
+    snapshot: Path
+    names: tuple[str, ...] = ()
+    unlisted: str = ""
+
+
+def read(model: HubName) -> Vocabulary:
+    """Read a repository, or a part of it, through the Hub's cache."""
+    try:
+        return _read(model)
+    except _FAILURES as error:
+        raise VocabauditError(_explain(error, str(model)) + _built_in_hint(model)) from error
+
+
+def _built_in_hint(model: HubName) -> str:
+    near = families.nearest(model.repo)
+    return f"\nThe nearest built-in names: {', '.join(near)}." if near else ""
+
+
+def _read(model: HubName) -> Vocabulary:
+    with utils.disable_progress_bars():
+        fetched = _fetch(model)
+    location = HubFolder(model.repo, fetched.snapshot.name, model.subfolder)
+    vocabulary = local.read_without_gguf(fetched.snapshot / model.subfolder, str(model), _source(location))
+    if model.gguf or configs.may_lack_tokens(vocabulary):
+        vocabulary = _from_gguf(model, location, fetched, vocabulary)
+    vocabulary = python_format.note_files(vocabulary, fetched.names)  # code is never fetched, so only its name shows it
+    if fetched.unlisted:
+        note = f"{fetched.unlisted}, so only files with the usual names were read."
+        vocabulary = replace(vocabulary, notes=(*vocabulary.notes, note))
+    return replace(vocabulary, location=location)
+
+
+def _fetch(model: HubName) -> _Fetched:
+    """Bring the files that an audit reads into the cache, all from one commit."""
+    try:
+        commit, names, unlisted = _survey(model)
+    except _FAILURES as error:
+        if isinstance(error, errors.RevisionNotFoundError) or not (snapshot := _cached_snapshot(model)):
+            raise
+        return _Fetched(snapshot)
+    paths = [_path(model, name) for name in names if _is_read(name)]
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        copies = list(pool.map(partial(hub.hf_hub_download, model.repo, revision=commit), paths))
+    # Asking by the branch's name makes the cache note its commit, for use offline. It comes last, when all is there.
+    revision = model.revision or None
+    if paths and hub.try_to_load_from_cache(model.repo, paths[0], revision=revision) != copies[0]:
+        hub.hf_hub_download(model.repo, paths[0], revision=revision)
+    folder = file_download.repo_folder_name(repo_id=model.repo, repo_type="model")
+    return _Fetched(Path(constants.HF_HUB_CACHE, folder, "snapshots", commit), tuple(names), unlisted)
+
+
+def _survey(model: HubName) -> tuple[str, list[str], str]:
+    """The commit, the names of the files in the model's folder, and why the Hub did not list them, if it did not.
+
+    Known files are asked for by name, since a mirror may serve files that it will not list. The list is still wanted,
+    since a template or a GGUF may have any name.
+    """
+    known = list(_KNOWN_NAMES)
+    if model.gguf.endswith(".gguf"):
+        known.append(layout.first_part(model.gguf))
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+
+        def ask_for(names: list[str]) -> dict[str, str]:
+            answers = pool.map(partial(_commit_of, model), names)
+            return {name: commit for name, commit in zip(names, answers, strict=True) if commit}
+
+        listing = pool.submit(_list, model)
+        commits = ask_for(known)
+        try:
+            names, unlisted = listing.result(), ""
+        except _FAILURES as error:
+            commits |= ask_for(list(_RARER_NAMES))
+            names, unlisted = [], f"The Hub did not list the files of {model} ({_status(error)})"
+        commits = commits or ask_for(names[:1])
+    if not commits:
+        raise _NothingServedError(unlisted or f"The Hub serves no file of {model}")
+    return next(iter(commits.values())), sorted({*names, *commits}), unlisted
+
+
+class _NothingServedError(OSError):
+    """No file was found, but the Hub did not say that the model or its revision is missing."""
+
+
+def _commit_of(model: HubName, name: str) -> str | None:
+    """The commit that the Hub serves this file from. None if there is no such file."""
+    url = hub.hf_hub_url(model.repo, _path(model, name), revision=model.revision or None)
+    try:
+        commit = hub.get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT).commit_hash
+    except (errors.RepositoryNotFoundError, errors.RevisionNotFoundError):
+        raise
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code == HTTPStatus.NOT_FOUND:
+            return None
+        raise
+    if not file_download.REGEX_COMMIT_HASH.fullmatch(commit or ""):  # it becomes a folder's name
+        raise ValueError("the answer names no commit, so check HF_ENDPOINT")
+    return commit
+
+
+def _list(model: HubName) -> list[str]:
+    """The files in the model's folder and below it, by their paths from there."""
+    prefix = _path(model, "")
+    paths = hub.list_repo_files(model.repo, revision=model.revision or None)
+    names = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
+    if prefix and not names:
+        raise VocabauditError(f"{model.repo} has no folder {model.subfolder}. Check the address.")
+    return names
+
+
+def _cached_snapshot(model: HubName) -> Path | None:
+    patterns = [glob.escape(_path(model, "")) + pattern for pattern in _PATTERNS]
+    try:
+        snapshot = hub.snapshot_download(
+            model.repo, revision=model.revision or None, allow_patterns=patterns, local_files_only=True
+        )
+    except errors.LocalEntryNotFoundError:
+        return None
+    folder = Path(snapshot, model.subfolder)
+    places = (folder, folder / layout.TOKENIZER_FOLDER)
+    return Path(snapshot) if layout.ggufs_in(folder) or any(map(local.files_in, places)) else None
+
+
+def _path(model: HubName, name: str) -> str:
+    return f"{model.subfolder}/{name}" if model.subfolder else name
+
+
+def _is_read(name: str) -> bool:
+    return any(fnmatchcase(name, pattern) and name.count("/") == pattern.count("/") for pattern in _PATTERNS)
+
+
+def _status(error: BaseException) -> str:
+    return str(error.response.status_code) if isinstance(error, errors.HfHubHTTPError) else brief(error)
+
+
+def _source(location: HubFolder, file: str = "") -> str:
+    return "/".join(filter(None, [f"{location.repo}@{location.revision}", location.subfolder, file]))
+
+
+def _from_gguf(model: HubName, location: HubFolder, fetched: _Fetched, from_files: Vocabulary) -> Vocabulary:
+    """Read the GGUF that was named, or any if none was. `from_files` is what the folder's other files say."""
+    folder = fetched.snapshot / model.subfolder
+    names = _wanted(layout.ggufs_in(folder), model)  # those in the cache need no network
+    if not gguf.pick(names):
+        listed = [name for name in fetched.names if name.endswith(".gguf")]
+        names = _wanted(listed, model)
+        if gguf.pick(listed) and not gguf.pick(names):
+            raise VocabauditError(f"{model.repo} has no GGUF for {model.gguf}. It has {layout.some(listed)}.")
+    file = gguf.pick(names)
+    if not file:
+        if not from_files.templates and from_files.evidence == "inferred":
+            _refuse_unless_listed(model, fetched)
+        if not model.gguf:
+            return from_files
+        note = f"No GGUF for {model.gguf} was found, so the repository's tokenizer files were read."
+        return replace(from_files, notes=(*from_files.notes, note))
+    source = _source(location, file)
+    if (folder / file).is_file():
+        from_header = gguf.read(folder / file)
+    else:
+        url = hub.hf_hub_url(model.repo, file, subfolder=model.subfolder, revision=location.revision)
+        with io.BufferedReader(_RemoteFile(url), _RANGE_SIZE) as stream:
+            from_header = gguf.from_metadata(gguf_header.read_header(stream, source), str(model), source)
+    return local.read_files(local.files_in(folder), str(model), source, layout.note_choice(from_header, names, file))
+
+
+def _refuse_unless_listed(model: HubName, fetched: _Fetched) -> None:
+    """The files say nothing of the tokens. Only a list could show that there is no GGUF that does."""
+    if fetched.unlisted:
+        raise _NothingServedError(fetched.unlisted)
+    if not fetched.names:
+        raise errors.LocalEntryNotFoundError(str(model))
+
+
+def _wanted(names: list[str], model: HubName) -> list[str]:
+    return layout.with_tag(names, model.gguf) if model.gguf else names
+
+
+class _RemoteFile(io.RawIOBase):
+    """Reads a file from its start, a range at a time, so that the weights after a header are never fetched."""
+
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._offset = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        last_byte = self._offset + len(buffer) - 1
+        headers = utils.build_hf_headers() | {"Range": f"bytes={self._offset}-{last_byte}"}
+        session = hub.get_session()
+        with session.stream("GET", self._url, headers=headers, follow_redirects=True, timeout=_RANGE_SECONDS) as reply:
+            if reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # past the end
+                return 0
+            utils.hf_raise_for_status(reply)
+            if reply.status_code != HTTPStatus.PARTIAL_CONTENT:
+                raise VocabauditError("The Hub endpoint does not serve ranges. Download the GGUF and name the file.")
+            data = next(reply.iter_bytes(len(buffer)), b"")
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
+
+
+def _explain(error: BaseException, model: str) -> str:
+    """Why a model could not be fetched, and what to do about it."""
+    if isinstance(error, _NothingServedError):
+        return (
+            f"{error}, and no tokenizer was found under the usual names. Check the name and any revision. If the "
+            "repository has only GGUFs, give one's address."
+        )
+    # The library wraps the Hub's refusal in another error when it has looked in its cache as well.
+    for cause in (error.__cause__, error):
+        if isinstance(cause, errors.HfHubHTTPError):
+            return _explain_refusal(cause, model)
+    if hub.is_offline_mode():
+        return f"The tokenizer of {model} is not in the cache, and HF_HUB_OFFLINE is set. Unset it, or name a folder."
+    if isinstance(error, (errors.LocalEntryNotFoundError, httpx2.HTTPError)):
+        return f"Cannot reach the Hub, and {model} is not in the cache. Check the network, or use a built-in model."
+    return f"Cannot fetch {model} from the Hub: {brief(error)}."
+
+
+def _explain_refusal(error: errors.HfHubHTTPError, model: str) -> str:
+    status = error.response.status_code
+    if isinstance(error, errors.GatedRepoError):
+        return f"{model} is gated. Accept its terms on the Hub, then set HF_TOKEN or run `hf auth login`."
+    if isinstance(error, errors.RevisionNotFoundError):
+        return f"The Hub has no such revision: {model}. Check the name and the part after @."
+    if isinstance(error, errors.RepositoryNotFoundError) or status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+        return f"The Hub has no model {model} that you may read ({status}). Check the name or path, or set HF_TOKEN."
+    return f"The Hub answered {status} for a file of {model}. Try again later."
