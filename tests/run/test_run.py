@@ -18,7 +18,7 @@ from vocabaudit.core.errors import VocabauditError
 from vocabaudit.proxy.keys import DUMMY_KEY, LentKey
 from vocabaudit.run.environment import behind_proxy, without_secrets
 from vocabaudit.run.log_file import LogFile
-from vocabaudit.run.models import Offer, ask_upstream
+from vocabaudit.run.session import Offer, ask_upstream
 from vocabaudit.servers.address import parse_address
 
 PRELUDE = """

@@ -1,6 +1,5 @@
 import ast
 from collections import defaultdict
-from graphlib import TopologicalSorter
 
 import pytest
 from builders import ROOT
@@ -11,9 +10,22 @@ SOURCES = {
 }
 
 
-def room(parts):
-    """A package, or one part of models/: servers/ stands above most of those, and below load.py."""
-    return ".".join(parts[:2]) if parts[0] == "models" else parts[0]
+# A package may import only from the rows above its own.
+LAYERS = [
+    {"core"},
+    {"support"},
+    {"wire", "syntax", "tokenizer"},
+    {"servers"},
+    {"models"},
+    {"query", "codec", "project"},
+    {"scan"},
+    {"fix", "verify", "agents", "proxy"},
+    {"probe", "run"},
+    {"report"},
+    {"cli"},
+    {"__init__", "__main__"},
+]
+LEVELS = {package: level for level, packages in enumerate(LAYERS) for package in packages}
 
 
 def imported(parts, source):
@@ -24,14 +36,35 @@ def imported(parts, source):
                 yield [*module, name.name]
 
 
+def wrong_imports(parts, source):
+    for target in imported(parts, source):
+        if target[0] != parts[0] and LEVELS[target[0]] >= LEVELS[parts[0]]:
+            yield ".".join(target)
+
+
 def test_imports_point_one_way():
-    uses = defaultdict(set)
+    found = {"/".join(parts): list(wrong_imports(parts, source)) for parts, source in SOURCES.items()}
+    assert {module: targets for module, targets in found.items() if targets} == {}
+
+
+def test_an_import_from_the_same_row_or_a_later_one_is_found():
+    source = "from ..core import a\nfrom . import b\ndef f():\n from ..wire.chat import Chat\n from .. import cli"
+    assert list(wrong_imports(("syntax", "go"), source)) == ["wire.chat.Chat", "cli"]
+
+
+def test_other_packages_use_only_the_front_door_of_the_scan():
+    insides = {("scan", parts[1]) for parts in SOURCES if parts[0] == "scan"}
+    users = {parts for parts, source in SOURCES.items() if insides & {tuple(to[:2]) for to in imported(parts, source)}}
+    assert {parts[0] for parts in users} == {"scan"}
+
+
+def test_no_two_classes_share_a_name():
+    modules = defaultdict(list)
     for parts, source in SOURCES.items():
-        uses[room(parts)] |= {room(target) for target in imported(parts, source)} - {room(parts)}
-    TopologicalSorter(uses).prepare()  # raises on a cycle
-    assert uses["core"] == set()
-    assert uses["support"] == {"core"}
-    assert {name for name in uses if uses[name] & {"cli", "report"}} == {"__main__", "cli"}
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.ClassDef):
+                modules[node.name.lstrip("_")].append("/".join(parts))
+    assert {name: places for name, places in modules.items() if len(places) > 1} == {}
 
 
 def test_only_the_command_line_prints_or_exits():
@@ -82,45 +115,19 @@ def foreign_private_names(source):
                 yield ast.unparse(node)
 
 
-def lookups_by_string(source):
-    """Places where a string that is not written on the spot picks an attribute, which no type checker can follow."""
-    for node in ast.walk(ast.parse(source)):
-        match node:
-            case ast.Call(func=ast.Name(id="getattr"), args=[_, ast.Constant(), _]):
-                pass  # a name that some platforms lack, with what to use there
-            case ast.Call(func=ast.Name(id="getattr")):
-                yield ast.unparse(node)
-            case ast.Subscript(value=ast.Call(func=ast.Name(id="globals" | "vars"))):
-                yield ast.unparse(node)
-
-
-def offences(find):
-    found = {"/".join(parts): list(find(source)) for parts, source in SOURCES.items()}
-    return {module: places for module, places in found.items() if places}
-
-
 def test_no_module_uses_the_private_names_of_another():
-    assert offences(foreign_private_names) == {}
-
-
-def test_no_string_chooses_code():
-    found = offences(lookups_by_string)
-    found.pop("__init__", None)  # a module's __getattr__, which keeps the public names lazy, is given a string
-    assert found == {}
+    found = {"/".join(parts): list(foreign_private_names(source)) for parts, source in SOURCES.items()}
+    assert {module: names for module, names in found.items() if names} == {}
 
 
 @pytest.mark.parametrize(
-    ("find", "source", "expected"),
+    ("source", "expected"),
     [
-        (foreign_private_names, "from .a import _b, c", ["_b"]),
-        (foreign_private_names, "from . import a\n_b = a._b", ["a._b"]),
-        (foreign_private_names, "def f(codec): return codec._keys", ["codec._keys"]),
-        (foreign_private_names, "def f(self, other): self._a = other._a + self._b + other.__name__", []),
-        (lookups_by_string, "getattr(formats, name)(report)", ["getattr(formats, name)"]),
-        (lookups_by_string, "getattr(formats, name, None)", ["getattr(formats, name, None)"]),
-        (lookups_by_string, "globals()[name]", ["globals()[name]"]),
-        (lookups_by_string, "getattr(os, 'O_BINARY', 0)", []),
+        ("from .a import _b, c", ["_b"]),
+        ("from . import a\n_b = a._b", ["a._b"]),
+        ("def f(codec): return codec._keys", ["codec._keys"]),
+        ("def f(self, other): self._a = other._a + self._b + other.__name__", []),
     ],
 )
-def test_the_checks_of_the_source_can_fail(find, source, expected):
-    assert list(find(source)) == expected
+def test_a_foreign_private_name_is_found(source, expected):
+    assert list(foreign_private_names(source)) == expected

@@ -94,7 +94,7 @@ def _shield_settings(
 ) -> "ShieldSettings":
     from ..proxy.lookup import ShieldSettings
     from ..proxy.structure import parse_exemption
-    from ..wire.request_places import parse_path
+    from ..wire.request_texts import parse_path
 
     kept_fields = [parse_path(text) for text in keep_field]
     exemptions = [parse_exemption(text) for text in keep]

@@ -134,7 +134,7 @@ class SameLengthSpelling(Spelling):
         return [left[at] for at in sorted(left)]
 
 
-class _Table:
+class _StandInTable:
     """The stand-in of each name. Of two names that want the same one, the first gets it."""
 
     def __init__(self, names: Iterable[str]) -> None:
@@ -191,12 +191,12 @@ def _catalog_names() -> frozenset[str]:
 
 
 @lru_cache(maxsize=16)
-def _table_with(own_names: frozenset[str]) -> _Table:
-    return _Table([*sorted(_catalog_names()), *sorted(own_names)])
+def _table_with(own_names: frozenset[str]) -> _StandInTable:
+    return _StandInTable([*sorted(_catalog_names()), *sorted(own_names)])
 
 
 @lru_cache(maxsize=16)
-def _near_misses(table: _Table, shown: frozenset[str] | None) -> set[str]:
+def _near_misses(table: _StandInTable, shown: frozenset[str] | None) -> set[str]:
     """What a model that miscopies one of these stand-ins is likely to write."""
     misses: set[str] = set()
     for stand_in in table.stand_in_of.values() if shown is None else shown & table.name_of.keys():

@@ -28,19 +28,19 @@ class _WaitingEvent:
     open_pieces: int = 0
 
 
-class _Piece(NamedTuple):
+class _OpenPiece(NamedTuple):
     waiting: _WaitingEvent
     text: ReplyText
 
 
-class _Run:
+class _StreamedText:
     """One text that comes in pieces, such as the reasoning, or the arguments of the second call."""
 
     def __init__(self, decoder: TextDecoder, holder: Hashable, first: ReplyText) -> None:
         self.holder = holder
         self.latest = first
         self._decoder = decoder
-        self._open: deque[_Piece] = deque()
+        self._open: deque[_OpenPiece] = deque()
         self._open_length = 0
         self._decoded = ""  # of the open pieces, so far
 
@@ -53,7 +53,7 @@ class _Run:
         is_call = self.latest.kind in (TextKind.ARGUMENTS, TextKind.INPUT)
         return not is_call and other.choice == self.latest.choice and len(self._decoder.held) < _TELLING_LENGTH
 
-    def add(self, piece: _Piece) -> None:
+    def add(self, piece: _OpenPiece) -> None:
         text = piece.text
         is_label = text.kind is TextKind.OTHER and text is not self.latest and text.value == self.latest.value
         self.latest = text
@@ -83,7 +83,7 @@ class Decoding(Stage):
         self._exchange = exchange
         self._spelling = spelling
         self._answer_is_json = asks_for_json(exchange.request)
-        self._runs: dict[Hashable, _Run] = {}  # those that are open
+        self._runs: dict[Hashable, _StreamedText] = {}  # those that are open
         self._waiting: deque[_WaitingEvent] = deque()
 
     def event(self, event: Event) -> list[Event]:
@@ -101,8 +101,8 @@ class Decoding(Stage):
             # The first key only says whether the event opens the text or adds to it.
             name = (holder, text.kind, text.name[1:] or text.name)
             spoken[name] = text
-            run = self._runs.pop(name, None) or _Run(self._decoder_for(text), holder, text)
-            run.add(_Piece(waiting, text))
+            run = self._runs.pop(name, None) or _StreamedText(self._decoder_for(text), holder, text)
+            run.add(_OpenPiece(waiting, text))
             if run.is_open:
                 self._runs[name] = run
         if event.step is Step.LAST:

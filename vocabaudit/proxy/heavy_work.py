@@ -18,11 +18,11 @@ _REST_SECONDS = 0.0002
 Result = TypeVar("Result")
 
 
-class _Turn(threading.local):
+class _WorkSlice(threading.local):
     ends: float | None = None  # None in the event loop's thread
 
 
-_turn = _Turn()
+_turn = _WorkSlice()
 
 
 async def run(work: Callable[[], Result], size: int) -> Result:

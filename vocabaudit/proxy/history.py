@@ -162,7 +162,7 @@ class History:
         async with self._trial_lock:
             if model not in self._keeps_state:
                 try:
-                    verdict = await _Trial(asked, ask, self._status).keeps_state(named)
+                    verdict = await _StateTrial(asked, ask, self._status).keeps_state(named)
                 except _UndecidedError as undecided:
                     if can_replay:
                         return False
@@ -179,7 +179,7 @@ class _UndecidedError(Exception):
         self.status = status
 
 
-class _Trial:
+class _StateTrial:
     """Finds out whether a server keeps responses. Its word is not enough: a gateway may repeat an id that it drops."""
 
     def __init__(self, asked: Continuation, ask: Ask, status: Status) -> None:

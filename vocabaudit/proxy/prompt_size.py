@@ -45,14 +45,14 @@ def _class_of(first_byte: int) -> str:
 _CLASSES = "".join(map(_class_of, range(256))).encode()
 
 
-class _Tally(NamedTuple):
+class _TextSize(NamedTuple):
     runs: int
     letters: int
     ideographs: int
 
 
 # An agent resends its history on every turn. The key is a text's hash, so that no text is kept alive.
-_tallies: dict[int, _Tally] = {}
+_tallies: dict[int, _TextSize] = {}
 
 
 def count_words(texts: Sequence[str]) -> int:
@@ -69,7 +69,7 @@ def count_words(texts: Sequence[str]) -> int:
     return max(runs, letters // _LETTERS_PER_TOKEN + ideographs // _IDEOGRAPHS_PER_TOKEN)
 
 
-def _remembered_tally(text: str) -> _Tally:
+def _remembered_tally(text: str) -> _TextSize:
     tally = _tallies.get(hash(text))
     if tally is None:
         if len(_tallies) >= _MAX_REMEMBERED:
@@ -78,7 +78,7 @@ def _remembered_tally(text: str) -> _Tally:
     return tally
 
 
-def _tally(text: str) -> _Tally:
+def _tally(text: str) -> _TextSize:
     runs = letters = ideographs = 0
     before = b" "
     for start in range(0, len(text), _STEP):
@@ -88,7 +88,7 @@ def _tally(text: str) -> _Tally:
         if b"i" in classes:
             ideographs += classes.count(b"i")
         before = classes[-1:]
-    return _Tally(runs, letters, ideographs)
+    return _TextSize(runs, letters, ideographs)
 
 
 def token_floor(texts: Sequence[str]) -> int:

@@ -64,7 +64,7 @@ class ProxySettings:
 
 
 @dataclass(frozen=True, slots=True)
-class _Plan:
+class _Outgoing:
     """What the stages made of a request."""
 
     exchange: Exchange
@@ -156,7 +156,7 @@ class Proxy:
 
     @asynccontextmanager
     async def _sent(
-        self, request: HttpRequest, plan: _Plan | None, send: Send, activity: Activity
+        self, request: HttpRequest, plan: _Outgoing | None, send: Send, activity: Activity
     ) -> AsyncIterator[tuple[Head, AsyncIterator[bytes]]]:
         bodies = plan.bodies if plan else [request.body]
         try:
@@ -191,7 +191,7 @@ class Proxy:
 
     # The way out
 
-    async def _plan(self, request: HttpRequest, route: Route, send: Send, activity: Activity) -> _Plan:
+    async def _plan(self, request: HttpRequest, route: Route, send: Send, activity: Activity) -> _Outgoing:
         try:
             body = await heavy_work.run(partial(_body_of, request), len(request.body))
             model = str(body.value.get("model") or "")
@@ -221,7 +221,7 @@ class Proxy:
             message = f"The model could not be audited just now, so the request was not sent. {error}"
             raise RefusalError(HTTPStatus.SERVICE_UNAVAILABLE, message) from None
 
-    def _encoded(self, body: Body, route: Route, known: Known, activity: Activity) -> _Plan:
+    def _encoded(self, body: Body, route: Route, known: Known, activity: Activity) -> _Outgoing:
         shield = self._lookup.shield_for(known.profiles)
         # A server may take the first value of a repeated key, which the shield does not look at.
         if body.repeats_a_key and not shield.encoder.is_plain(without_escapes(body.text)):
@@ -240,13 +240,13 @@ class Proxy:
         bodies = [body.rewritten(request | encoded.stops)]
         if any(len(stops) > _USUAL_MOST_STOPS for stops in encoded.stops.values() if isinstance(stops, list)):
             bodies.append(body.rewritten(request))
-        return _Plan(exchange, stages, bodies, encoded.spelling, may_refuse)
+        return _Outgoing(exchange, stages, bodies, encoded.spelling, may_refuse)
 
-    def _plan_for_stored(self, request: HttpRequest, route: Route, activity: Activity) -> _Plan:
+    def _plan_for_stored(self, request: HttpRequest, route: Route, activity: Activity) -> _Outgoing:
         """We cannot see what a stored conversation was shown, so all of it is decoded."""
         spelling = self._lookup.shield_for(self._lookup.all_profiles()).encoder.spelling
         exchange = Exchange(route, {}, route.dialect.reply({}), GenericServer, activity, self.status)
-        return _Plan(exchange, [Decoding(exchange, spelling)], [request.body], spelling)
+        return _Outgoing(exchange, [Decoding(exchange, spelling)], [request.body], spelling)
 
     async def _ask(self, send: Send, request: HttpRequest) -> tuple[int, bytes]:
         async with send(request, True) as (head, chunks):
@@ -255,7 +255,7 @@ class Proxy:
 
     # The way back
 
-    def _reply(self, plan: _Plan, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
+    def _reply(self, plan: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
         if head.is_success:
             return _passed(plan, head, chunks, progress) if plan.stages else _untouched(head, chunks)
         if head.status < HTTPStatus.BAD_REQUEST and header(head.headers, b"location"):
@@ -300,7 +300,7 @@ async def _untouched(head: Head, chunks: AsyncIterator[bytes]) -> Answer:
         yield chunk
 
 
-async def _passed(plan: _Plan, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
+async def _passed(plan: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
     exchange = plan.exchange
     passage = Passage(exchange, plan.stages)
     progress.stages = plan.stages

@@ -14,8 +14,15 @@ from ..codec import DEFAULT_SPELLING, Encoder, Keep, Keeper, Spelling, encoder_f
 from ..core.profile import Profile
 from ..support.files import MB
 from ..wire.document import Document, at, load, with_value, without_escapes
-from ..wire.request_places import STOP_FIELDS, known_places
-from ..wire.request_texts import RequestEditor, Voice, is_conversation, is_prefill, leaves_history_with_server
+from ..wire.request_texts import (
+    STOP_FIELDS,
+    RequestEditor,
+    Voice,
+    is_conversation,
+    is_prefill,
+    known_places,
+    leaves_history_with_server,
+)
 from ..wire.rewriting import Body, Verbatim, joined, rewritten
 from .heavy_work import give_way
 from .structure import Exemption, Structure
@@ -40,7 +47,7 @@ class Encoded:
     stops: Document  # the fields that add the sentinels of its stop strings
 
 
-class _Source(NamedTuple):
+class _WrittenPart(NamedTuple):
     """A message or a field as the client wrote it, with all else that its encoding depends on."""
 
     field: str
@@ -49,7 +56,7 @@ class _Source(NamedTuple):
     is_prefill: bool = False
 
 
-class _Part(NamedTuple):
+class _EncodedPart(NamedTuple):
     """The same, encoded."""
 
     data: bytes  # empty if it is unchanged
@@ -81,21 +88,21 @@ class Shield:
         self._memo = _Memo()
 
     def encode(self, body: Body) -> Encoded:
-        tally = _Tally(is_opaque=leaves_history_with_server(body.value))
+        seen = _Seen(is_opaque=leaves_history_with_server(body.value))
         request = {}
         for name, value in body.value.items():
             if is_conversation(name, value):
-                data = joined(self._conversation(body, name, tally))
+                data = joined(self._conversation(body, name, seen))
             else:
                 start, end = body.span(name)
-                data = tally.add(self._remembered_part(_Source(name, body.text[start:end]), value))
-            key = RequestEditor(_TextEncoder(self, tally), self._places).key(name)
+                data = seen.add(self._remembered_part(_WrittenPart(name, body.text[start:end]), value))
+            key = RequestEditor(_TextEncoder(self, seen), self._places).key(name)
             request[key] = Verbatim(data) if data else value
-        if not (tally.shown or tally.is_opaque):
-            return Encoded(request, tally.markers, frozenset(tally.kept), None, {})
+        if not (seen.shown or seen.is_opaque):
+            return Encoded(request, seen.markers, frozenset(seen.kept), None, {})
         # What we cannot see may have shown the model any stand-in.
-        spelling = self.encoder.spelling if tally.is_opaque else self.encoder.spelling.only(frozenset(tally.shown))
-        return Encoded(request, tally.markers, frozenset(tally.kept), spelling, self._stops(request, spelling))
+        spelling = self.encoder.spelling if seen.is_opaque else self.encoder.spelling.only(frozenset(seen.shown))
+        return Encoded(request, seen.markers, frozenset(seen.kept), spelling, self._stops(request, spelling))
 
     def holds_marker(self, body: bytes) -> bool:
         """Whether a body of any kind has a marker, as it is or with the escapes of JSON."""
@@ -104,7 +111,7 @@ class Shield:
             self.encoder.markers_in(text[start : start + PIECE + _REACH]) for start in range(0, len(text), PIECE)
         )
 
-    def _conversation(self, body: Body, name: str, tally: "_Tally") -> Iterator[str | bytes]:
+    def _conversation(self, body: Body, name: str, seen: "_Seen") -> Iterator[str | bytes]:
         """The pieces of the encoded list. There are none if it is unchanged."""
         messages = body.value[name]
         opens, closes = body.span(name)
@@ -113,30 +120,30 @@ class Shield:
         encode = self._part if closes - opens > MAX_REMEMBERED // 2 else self._remembered_part
         for number, (start, end) in enumerate(body.item_spans(name)):
             message = messages[number]
-            source = _Source(name, body.text[start:end], True, number == len(messages) - 1 and is_prefill(message))
-            if data := tally.add(encode(source, message)):
+            source = _WrittenPart(name, body.text[start:end], True, number == len(messages) - 1 and is_prefill(message))
+            if data := seen.add(encode(source, message)):
                 yield body.text[copied_to:start]
                 yield data
                 copied_to = end
         if copied_to != opens:
             yield body.text[copied_to:closes]
 
-    def _remembered_part(self, source: _Source, value: Any) -> _Part:
+    def _remembered_part(self, source: _WrittenPart, value: Any) -> _EncodedPart:
         part = self._memo.get(source)
         if part is None:
             part = self._part(source, value)
             self._memo.add(source, part)
         return part
 
-    def _part(self, source: _Source, value: Any) -> _Part:
-        tally = _Tally()
-        editor = RequestEditor(_TextEncoder(self, tally), self._places)
+    def _part(self, source: _WrittenPart, value: Any) -> _EncodedPart:
+        seen = _Seen()
+        editor = RequestEditor(_TextEncoder(self, seen), self._places)
         if source.is_message:
             edited = editor.message(source.field, value, source.is_prefill)
         else:
             edited = editor.field(source.field, value)
         data = b"" if edited == value else rewritten(source.text, value, edited)
-        return _Part(data, tally.markers, frozenset(tally.kept), frozenset(tally.shown), editor.met_opaque_part)
+        return _EncodedPart(data, seen.markers, frozenset(seen.kept), frozenset(seen.shown), editor.met_opaque_part)
 
     def _stops(self, request: Document, spelling: Spelling) -> Document:
         """A model that was shown the sentinel of a stop string may write that, and must stop there too."""
@@ -155,13 +162,13 @@ class Shield:
 
 
 @dataclass(slots=True)
-class _Tally:
+class _Seen:
     markers: int = 0
     kept: set[str] = field(default_factory=set)
     shown: set[str] = field(default_factory=set)
     is_opaque: bool = False
 
-    def add(self, part: _Part) -> bytes:
+    def add(self, part: _EncodedPart) -> bytes:
         """Gives the part's JSON."""
         self.markers += part.markers
         self.kept |= part.kept
@@ -174,17 +181,17 @@ class _Memo:
     """An agent sends its whole history again on every turn. This forgets first what was used longest ago."""
 
     def __init__(self) -> None:
-        self._parts: OrderedDict[_Source, _Part] = OrderedDict()
+        self._parts: OrderedDict[_WrittenPart, _EncodedPart] = OrderedDict()
         self._size = 0  # bytes
         self._lock = threading.Lock()
 
-    def get(self, source: _Source) -> _Part | None:
+    def get(self, source: _WrittenPart) -> _EncodedPart | None:
         with self._lock:
             if part := self._parts.get(source):
                 self._parts.move_to_end(source)
             return part
 
-    def add(self, source: _Source, part: _Part) -> None:
+    def add(self, source: _WrittenPart, part: _EncodedPart) -> None:
         size = _size_of(source, part)
         with self._lock:
             if size <= MAX_REMEMBERED and source not in self._parts:
@@ -194,15 +201,15 @@ class _Memo:
                 self._size -= _size_of(*self._parts.popitem(last=False))
 
 
-def _size_of(source: _Source, part: _Part) -> int:
+def _size_of(source: _WrittenPart, part: _EncodedPart) -> int:
     return _BYTES_PER_ENTRY + sum(map(sys.getsizeof, (source.field, source.text, part.data, *part.shown)))
 
 
 class _TextEncoder:
-    def __init__(self, shield: Shield, tally: _Tally) -> None:
+    def __init__(self, shield: Shield, seen: _Seen) -> None:
         self._encoder = shield.encoder
         self._structure = shield.structure
-        self._tally = tally
+        self._seen = seen
         self._counted_to = 0
 
     def leaves_alone(self, text: str) -> bool:
@@ -216,7 +223,7 @@ class _TextEncoder:
         self._counted_to = 0
         encoded = encode_in_pieces(self._encoder, parts, partial(self._keeper, voice, is_message))
         if encoded != list(parts):
-            self._tally.shown |= spelling.shown_in("".join(encoded))
+            self._seen.shown |= spelling.shown_in("".join(encoded))
         return encoded
 
     def _keeper(self, voice: Voice, is_message: bool, text: str) -> Keep:
@@ -224,10 +231,10 @@ class _TextEncoder:
 
         def keep_or_count(marker: str, start: int) -> bool:
             if keep(marker, start):
-                self._tally.kept.add(marker)
+                self._seen.kept.add(marker)
                 return True
             if start >= self._counted_to:  # markers may overlap, and the encoder may ask twice
-                self._tally.markers += 1
+                self._seen.markers += 1
                 self._counted_to = start + len(marker)
             return False
 

@@ -4,8 +4,9 @@ import os
 import secrets
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, redirect_stderr
-from dataclasses import dataclass, replace
+from contextlib import ExitStack, closing, redirect_stderr
+from dataclasses import dataclass, field, replace
+from http import HTTPStatus
 from pathlib import Path
 
 from ..agents.command import Command
@@ -18,14 +19,23 @@ from ..proxy.keys import DUMMY_KEY, LentKey
 from ..proxy.proxy import Proxy, ProxySettings
 from ..proxy.status import Origin, Status
 from ..servers.address import Address, parse_address
-from ..servers.connection import key_from_environment
+from ..servers.connection import Connection, RefusedError, UnavailableError, key_from_environment
+from ..servers.listing import choose_model, fetch_models
 from ..tokenizer import catalog
 from ..verify import Verification, verify_since
 from ..verify.snapshot import Snapshot, take_snapshot
 from .child import Child
 from .environment import behind_proxy, without_secrets
 from .log_file import LogFile
-from .models import Offer, ask_upstream
+
+
+@dataclass(frozen=True, slots=True)
+class Offer:
+    """What the upstream serves."""
+
+    model: str | None  # the one named after `#`, or the only one
+    names: tuple[str, ...] = ()  # all that it lists
+    requests: int = field(default=0, compare=False)  # that it took to find this out
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -101,6 +111,25 @@ def run_command(settings: RunSettings, log: LogFile, before_start: Callable[[Seq
         except (KeyboardInterrupt, SystemExit):
             edits = EditCheck(failure="Interrupted.")
     return RunOutcome(exit_code, proxy.status, offer.requests, edits)
+
+
+def ask_upstream(address: Address, agent_has_key: bool) -> Offer:
+    """Raises VocabauditError if no request of the agent's could succeed. It sends no chat request."""
+    with closing(Connection(address)) as connection:
+        try:
+            models = fetch_models(connection).models
+        except RefusedError:  # it is there, and need not list its models
+            models = {}
+        except UnavailableError as error:
+            wants_key = error.status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
+            # A key may be good for chat alone. Its user shows that by naming the model.
+            may_chat = agent_has_key or (connection.has_key and address.model)
+            if not (wants_key and may_chat):
+                raise
+            models = {}
+    if models and (address.model or len(models) == 1):
+        return Offer(choose_model(address.root, models, address.model).name, tuple(models), connection.requests)
+    return Offer(address.model or None, tuple(models), connection.requests)
 
 
 def _launch(
