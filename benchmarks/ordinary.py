@@ -18,7 +18,7 @@ from measure import VOCABAUDIT
 
 from vocabaudit import Codec, load_profile
 from vocabaudit.core.stored import profile_document
-from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
+from vocabaudit.tokenizer.sources.encoders import JsonEncoder
 
 
 def findings(profile, folder, scratch):
@@ -75,7 +75,7 @@ def main():
     profile_path, tokenizer_path, *folders = sys.argv[1:]
     profile = load_profile(profile_path)
     profile = replace(profile, markers=tuple(marker for marker in profile.markers if marker.role == "undertrained"))
-    tokenizer = Encoder(Path(tokenizer_path).read_text())
+    tokenizer = JsonEncoder(Path(tokenizer_path).read_text())
     print(f"{profile.name}: {len(profile.markers):,} under-trained tokens")
     with TemporaryDirectory() as scratch:
         for folder in folders:

@@ -24,7 +24,7 @@ from magikarp import GPT2_VERIFIED, GPT2_VERIFIED_COUNT
 from programs import cached, llama_server
 
 from vocabaudit.models import rate, read_model
-from vocabaudit.tokenizer.weights import measure, spelling
+from vocabaudit.tokenizer.weights import measure, producing_text
 
 # Tokens that fit into a line of code as a name, or as the end of one.
 IDENTIFIER = re.compile(r"[._ ]?[A-Za-z]{4,}")
@@ -60,7 +60,7 @@ def gpt2():
 def cases(tokenizer, ids):
     """A case for each of the tokens that is an identifier."""
     for id in ids.tolist():
-        text = spelling.producing_text(tokenizer, id)
+        text = producing_text(tokenizer, id)
         if text and IDENTIFIER.fullmatch(text):
             line = LINES.get(text[0], OTHER_LINE).replace("@", text)
             if id in tokenizer.encode([line])[0]:

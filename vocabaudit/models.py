@@ -76,7 +76,7 @@ def as_argument(model: str | os.PathLike[str]) -> str:
             path = str(Path(path).relative_to(Path.cwd()))
         return path if os.sep in path else os.path.join(os.curdir, path)  # or it might be taken for a name
     if is_url(model):
-        from .servers.address import parse_address
+        from .servers.connection import parse_address
 
         address = parse_address(model)
         before, mark, name = model.strip().partition("#")
@@ -150,7 +150,7 @@ def is_url(model: object) -> bool:
     """
     if not (isinstance(model, str) and re.match(r"\s*https?://", model, re.IGNORECASE)):
         return False
-    from .tokenizer.sources.addresses import is_model_page
+    from .tokenizer.model_names import is_model_page
 
     return not is_model_page(model)
 
@@ -193,18 +193,18 @@ def load_named(name: str) -> Profile | None:
 def _read_named(name: str) -> Vocabulary | Profile | None:
     if _is_in_catalog(name):
         return catalog.load(name)
-    from .tokenizer.sources import addresses, families
+    from .tokenizer import model_names
 
-    if built_in := families.in_any_case(name):
+    if built_in := model_names.in_any_case(name):
         return catalog.load(built_in)
-    in_ollama = addresses.parse_ollama_name(name)
+    in_ollama = model_names.parse_ollama_name(name)
     # Without a tag, org/name is the Hub's, whatever Ollama has pulled.
-    if not in_ollama or (":" not in name and addresses.parse_hub_name(name)):
+    if not in_ollama or (":" not in name and model_names.parse_hub_name(name)):
         return None
     from .tokenizer.sources import ollama_store
 
     stored = ollama_store.find(in_ollama)
-    return _as_ollama_serves(stored) if stored else families.stand_in(in_ollama)
+    return _as_ollama_serves(stored) if stored else model_names.stand_in(in_ollama)
 
 
 def _read_path(path: Path) -> Vocabulary | Profile:
@@ -221,7 +221,7 @@ def _as_ollama_serves(stored: StoredModel) -> Vocabulary:
 
 
 def _read_from_hub(name: str, progress: Progress) -> Vocabulary | None:
-    from .tokenizer.sources.addresses import parse_hub_name
+    from .tokenizer.model_names import parse_hub_name
 
     on_hub = parse_hub_name(name)
     if not on_hub:
@@ -234,8 +234,7 @@ def _read_from_hub(name: str, progress: Progress) -> Vocabulary | None:
 
 def _explain_unknown(name: str) -> str:
     """Guess what kind of MODEL was meant, and say why it was not found."""
-    from .tokenizer.sources.addresses import FILE_SUFFIXES, is_model_page, parse_ollama_name
-    from .tokenizer.sources.families import nearest
+    from .tokenizer.model_names import FILE_SUFFIXES, is_model_page, nearest, parse_ollama_name
 
     is_page = is_model_page(name)
     if _ALMOST_A_URL.match(name) and not is_page:

@@ -53,7 +53,7 @@ class Answers:
 
 
 @dataclass(frozen=True, slots=True)
-class _Occurrence:
+class _MarkerAt:
     """A place where a marker's text stands in a text."""
 
     start: int
@@ -109,7 +109,7 @@ def _answers(profile: Profile, texts: Sequence[str], tokenize: Tokenize) -> Answ
     notes = []
     results = []
     for text in texts:
-        occurrences = [_Occurrence(hit.offset, by_text[hit.marker]) for hit in matcher.find([text])]
+        occurrences = [_MarkerAt(hit.offset, by_text[hit.marker]) for hit in matcher.find([text])]
         tokens = tokenize(text)
         if tokens is None:
             results.append(_result_by_text(text, occurrences))
@@ -123,7 +123,7 @@ def _answers(profile: Profile, texts: Sequence[str], tokenize: Tokenize) -> Answ
     return Answers(profile, tuple(results), tuple(notes))
 
 
-def _result_by_text(text: str, occurrences: list[_Occurrence]) -> Result:
+def _result_by_text(text: str, occurrences: list[_MarkerAt]) -> Result:
     """With no tokenizer, the text is cut at its markers, and what lies between them stays in one piece."""
     pieces = []
     position = 0

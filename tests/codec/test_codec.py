@@ -7,12 +7,12 @@ from builders import ROOT, cli, cut, profile_of, refusal
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from vocabaudit import Codec, VocabauditError, load_profile
+from vocabaudit import Codec, VocabauditError
 from vocabaudit.codec.encoder import encoder_for
 from vocabaudit.codec.stream import JsonDecoder, TextDecoder
 from vocabaudit.codec.word import END, ESCAPE, MAX_LENGTH, PREFIX, sentinel, squeezed
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.models import load_models, read_model
+from vocabaudit.models import load_models
 from vocabaudit.tokenizer import catalog
 
 ODD = ["ZORP", "G>", "<V", "<unused1>", "<unused10>", "<<", "<a_tag>"]
@@ -135,15 +135,6 @@ def test_our_own_source_comes_back():
 def test_a_marker_that_no_sentinel_can_avoid_is_refused():
     with pytest.raises(VocabauditError, match="cannot be shielded"):
         Codec(profile_of(high=["_"])).encode("a_b")
-
-
-@pytest.mark.parametrize("family", ["qwen3", "glm-4.6", "mistral-tekken", "deepseek-v3"])
-def test_a_real_tokenizer_sees_no_marker(reference, family):
-    encoder, profile = read_model(reference / family).encoder, load_profile(reference / family)
-    texts = [f"{m.text[:2]}{m.text}{m.text}{m.text[2:]} x{m.text}" for m in profile.markers]
-    ids, codec = {marker.id for marker in profile.markers}, Codec(profile)
-    assert all(ids & set(tokens) for tokens in encoder.encode(texts))
-    assert not any(ids & set(tokens) for tokens in encoder.encode(list(map(codec.encode, texts))))
 
 
 def test_the_filter_keeps_every_other_byte(here):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from vocabaudit import Codec, VocabauditError, load_profile
 from vocabaudit.codec import SPELLINGS, WRITTEN_SPELLINGS, Encoder, JsonDecoder, TextDecoder, encoder_for
-from vocabaudit.models import read_model
+from vocabaudit.models import rate, read_model
 
 TAGS = [
     "</think>",
@@ -116,13 +116,20 @@ def test_the_default_codec_reads_two_spellings_and_still_gives_any_text_back(tex
     assert DEFAULT_CODEC.decode(hidden) == "".join(DEFAULT_CODEC.decode_stream(cut(hidden, places))) == text
 
 
+@pytest.fixture(scope="module", params=["qwen3", "glm-4.6", "mistral-tekken", "deepseek-v3"])
+def real_model(reference, request):
+    vocabulary = read_model(reference / request.param)
+    return vocabulary.encoder, rate(vocabulary)
+
+
 @each_spelling
-@pytest.mark.parametrize("family", ["qwen3", "glm-4.6", "mistral-tekken", "deepseek-v3"])
-def test_a_real_tokenizer_sees_no_marker_in_any_text(reference, family, name):
-    tokenizer, profile = read_model(reference / family).encoder, load_profile(reference / family)
+def test_a_real_tokenizer_sees_no_marker_in_any_text(real_model, name):
+    tokenizer, profile = real_model
     ids, codec = {marker.id for marker in profile.markers}, Codec(profile, spelling=name)
     markers = [marker.text for marker in profile.markers]
-    assert not any(ids & set(tokens) for tokens in tokenizer.encode([codec.encode(text) for text in markers]))
+    texts = [*markers, *(f"{text[:2]}{text}{text}{text[2:]} x{text}" for text in markers)]
+    assert all(ids & set(tokens) for tokens in tokenizer.encode(texts[len(markers) :]))
+    assert not any(ids & set(tokens) for tokens in tokenizer.encode(list(map(codec.encode, texts))))
     halves = [half for text in markers[:40] for half in (text[:2], text[2:])]
 
     @seed(6)

@@ -7,7 +7,7 @@ from vocabaudit.fix import reasons
 from vocabaudit.fix.rewrite import Target, edits_of, rewrite
 from vocabaudit.support.matching import Matcher, marker_table
 from vocabaudit.support.text import Edit, apply
-from vocabaudit.syntax.languages import LANGUAGES
+from vocabaudit.syntax import language_for
 
 
 def rewritten(text, markers, suffix=".py"):
@@ -31,7 +31,7 @@ def test_a_wrong_edit_is_dropped_and_the_others_are_kept(monkeypatch, mistake, r
     def respell(self, literal, offsets, source):
         return [Edit(offsets[0], offsets[0] + 1, mistake if literal.value == "<b>" else "\\x3c")]
 
-    monkeypatch.setattr(type(LANGUAGES[".py"]), "respell", respell)
+    monkeypatch.setattr(type(language_for(".py")), "respell", respell)
     text, left = rewritten('x = "<a>", "<b>".upper(), "<a>"\n', ["<a>", "<b>", "4b>"])
     assert (text, left) == ('x = "\\x3ca>", "<b>".upper(), "\\x3ca>"\n', [reason])
 

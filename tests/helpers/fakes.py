@@ -4,7 +4,7 @@ import json
 
 from builders import TOKENS, tokenizer_json
 
-from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
+from vocabaudit.tokenizer.sources.encoders import JsonEncoder
 
 MARKERS = ["<|im_start|>", "<|im_end|>", "<think>", "</think>", "[e~[", TOKENS[0], "<unused1>", "<unused2>"]
 
@@ -13,7 +13,7 @@ class Fake:
     """Answers a route with the method of the same name: `/v1/models` with `_v1_models`."""
 
     def __init__(self, tokens=MARKERS, prefix=""):
-        self.encoder, self.prefix, self.requests = Encoder(json.dumps(tokenizer_json(tokens))), prefix, []
+        self.encoder, self.prefix, self.requests = JsonEncoder(json.dumps(tokenizer_json(tokens))), prefix, []
 
     def ids(self, text):
         return self.encoder.encode([text])[0]

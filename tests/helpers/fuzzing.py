@@ -17,16 +17,16 @@ from vocabaudit.agents.deny.plan import carry_out, plan
 from vocabaudit.agents.deny.project import RECORD, Project
 from vocabaudit.agents.registry import PROTECTABLE
 from vocabaudit.core.stored import parse_profile, profile_document
+from vocabaudit.project.baseline import Baseline
 from vocabaudit.project.config import find_config
 from vocabaudit.report import registry
 from vocabaudit.report.view import View
 from vocabaudit.scan import run_scan
-from vocabaudit.scan.baseline import Baseline
 from vocabaudit.support.files import decode, parse_object
 from vocabaudit.support.harmless import Harmless
 from vocabaudit.tokenizer.audit import audit
 from vocabaudit.tokenizer.sources import gguf
-from vocabaudit.tokenizer.sources.gguf_header import read_header
+from vocabaudit.tokenizer.sources.gguf import read_header
 
 PROFILE = profile_of(high=["<think>", "</think>"], critical=['<|"|>'])
 _ODD_VALUES = [

@@ -14,8 +14,8 @@ import pytest
 from builders import cli
 from programs import CACHE
 
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.strings import read_values
 
 pytestmark = pytest.mark.live
 
@@ -200,7 +200,7 @@ def run_csharp(path):
 def values(suffix, text):
     source, start = parse(suffix, text), text.index("START")
     assert not source.root.has_error
-    return [value for value in read_values(LANGUAGES[suffix], source) if value.literals[0].start > start]
+    return [value for value in read_values(language_for(suffix), source) if value.literals[0].start > start]
 
 
 def spellings(suffix, text):

@@ -9,9 +9,9 @@ import sys
 import pytest
 from programs import CACHE
 
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.literal import HOLE
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.language import HOLE
+from vocabaudit.syntax.strings import read_values
 
 pytestmark = pytest.mark.live
 
@@ -96,7 +96,7 @@ def typed_declarations(rng, number):
 def own_values(path):
     """Those of the printed list, without the text of the tag `first`, which is one hole."""
     text = path.read_bytes().decode()
-    values = read_values(LANGUAGES[path.suffix], parse(path.suffix, text))
+    values = read_values(language_for(path.suffix), parse(path.suffix, text))
     start = text.index("console.log")
     return [value.text for value in values if value.literals[0].start > start and value.text != HOLE]
 

@@ -12,8 +12,8 @@ import pytest
 import yaml
 from test_fix_javascript import TOOLS
 
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.strings import read_values
 from vocabaudit.tokenizer import catalog
 
 pytestmark = [pytest.mark.live, pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])]
@@ -148,7 +148,7 @@ def test_values_stay_and_equal_ours(tmp_path, line_end, suffix, entry, load):
     assert "\n" not in after.replace(line_end, "")
     expected = {string for string in strings_in(load(before)) if isinstance(string, str) and count_markers(string)}
     for text in (before, after):
-        assert expected <= {value.text for value in read_values(LANGUAGES[suffix], parse(suffix, text))}
+        assert expected <= {value.text for value in read_values(language_for(suffix), parse(suffix, text))}
 
 
 def ruff_format(path):

@@ -8,8 +8,8 @@ import sys
 import pytest
 from programs import CACHE
 
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.strings import read_values
 
 pytestmark = pytest.mark.live
 
@@ -149,13 +149,13 @@ def rust_literal(chance, prefix):
 
 def our_bytes(suffix, literal):
     text = f"package p\nvar _ = {literal}\n" if suffix == ".go" else f"const A: T = {literal};"
-    (value,) = read_values(LANGUAGES[suffix], parse(suffix, text))
+    (value,) = read_values(language_for(suffix), parse(suffix, text))
     return value.text.encode(errors="surrogateescape").hex()
 
 
 def rust_spellings(text):
     source = parse(".rs", text)
-    return [source.text_of(node) for node in source.nodes(LANGUAGES[".rs"].literal_types)]
+    return [source.text_of(node) for node in source.nodes(language_for(".rs").literal_types)]
 
 
 def program(template, statements):

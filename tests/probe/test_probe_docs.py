@@ -6,8 +6,7 @@ from pathlib import Path
 import pytest
 
 from vocabaudit.probe.checks import CHECKS
-from vocabaudit.probe.damage import Damage, name_damage
-from vocabaudit.probe.judging import Group
+from vocabaudit.probe.copying import Damage, Group, name_damage
 
 PAGE = (Path(__file__).parents[2] / "docs" / "probe.md").read_text(encoding="utf-8")
 

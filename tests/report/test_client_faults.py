@@ -9,9 +9,9 @@ from vocabaudit.cli.proxy_options import _shield_settings
 from vocabaudit.core.profile import marker_texts
 from vocabaudit.project.config import Config
 from vocabaudit.report import registry
-from vocabaudit.servers import candidates
+from vocabaudit.servers import discovery
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer.fallback import fallback_profile
+from vocabaudit.tokenizer.catalog import fallback_profile
 
 CLIENTS = ["tiktoken", "gpt-tokenizer", "cline"]
 SHIELD = ("vocabaudit shield", "the shield", "vocabaudit run")
@@ -76,7 +76,7 @@ def test_a_profile_saved_without_the_field_opens_and_a_wrong_value_does_not():
 def test_an_agents_tags_count_only_where_it_is_named():
     tags = marker_texts([load_profile("cline")])
     assert tags.isdisjoint(marker_texts([fallback_profile()]))
-    assert tags.isdisjoint(token.text for family in candidates.families() for token in family)
+    assert tags.isdisjoint(token.text for family in discovery.families() for token in family)
     assert set(CLIENTS).isdisjoint(profile.name for profile in catalog.models())  # which a server is matched against
     write({"build.xml": "<task><feedback/><user_message></task>"})
     assert scan_paths("build.xml").files == ()

@@ -8,6 +8,7 @@ import stat
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 from builders import cli, git, process, refusal, serving, write
@@ -19,7 +20,7 @@ from vocabaudit.proxy.keys import DUMMY_KEY, LentKey
 from vocabaudit.run.environment import behind_proxy, without_secrets
 from vocabaudit.run.log_file import LogFile
 from vocabaudit.run.session import Offer, ask_upstream
-from vocabaudit.servers.address import parse_address
+from vocabaudit.servers.connection import parse_address
 
 PRELUDE = """
 import json, os, sys, urllib.request
@@ -44,9 +45,20 @@ def upstream(here, tmp_path, monkeypatch):
         yield fake
 
 
-def run(upstream, program, *options, **more):
-    command = [sys.executable, "-c", PRELUDE + program]
-    return process("run", "--upstream", upstream.url, "-m", "qwen3", *options, "--", *command, text=True, **more)
+@pytest.fixture
+def run(upstream, capfd, monkeypatch):
+    """Runs a program behind the shield, with `run` itself in this process."""
+
+    def run(program, *options, models=("-m", "qwen3"), env=None):
+        command = [sys.executable, "-c", PRELUDE + program]
+        with monkeypatch.context() as patch:
+            patch.setattr(tempfile, "tempdir", None)  # so that TMPDIR is read again
+            for name, value in (env or {}).items():
+                patch.setenv(name, value)
+            result = cli("run", "--upstream", upstream.url, *models, *options, "--", *command)
+        return CompletedProcess(command, result.exit_code, capfd.readouterr().out, result.stderr)
+
+    return run
 
 
 def log_of(result):
@@ -62,7 +74,8 @@ def commit(files):
 
 def test_the_command_is_shielded_and_keeps_its_streams_and_exit_code(upstream):
     program = "post(); print(input(), os.environ['ANTHROPIC_BASE_URL']); print('last', file=sys.stderr); exit(7)"
-    result = run(upstream, program, "--verbose", input="typed\n")
+    arguments = ["--upstream", upstream.url, "-m", "qwen3", "--verbose", "--", sys.executable, "-c", PRELUDE + program]
+    result = process("run", *arguments, input="typed\n", text=True)
     assert result.returncode == 7
     typed, url = result.stdout.split()
     assert typed == "typed"
@@ -80,10 +93,10 @@ def test_the_command_is_shielded_and_keeps_its_streams_and_exit_code(upstream):
 
 
 @pytest.mark.parametrize("key", ["", "the-servers-key"])
-def test_only_the_runs_own_key_is_swapped_for_the_real_one(upstream, key):
+def test_only_the_runs_own_key_is_swapped_for_the_real_one(upstream, run, key):
     keys = {"VOCABAUDIT_API_KEY": key, "COPY": key, "OPENAI_API_KEY": "my-login", "ANTHROPIC_AUTH_TOKEN": "my-login"}
     own = "post(authorization='Bearer my-login', x_api_key=os.environ['ANTHROPIC_AUTH_TOKEN'])"
-    result = run(upstream, f"{own}; {LOGIN}; post(); print(dict(os.environ))", env=keys)
+    result = run(f"{own}; {LOGIN}; post(); print(dict(os.environ))", env=keys)
     assert not any("my-login" in str(request.headers) for request in upstream.requests)
     lent, login, none = (request.headers for request in upstream.requests if "chat" in request.path)
     assert (lent["authorization"], lent["x-api-key"]) == (f"Bearer {key or DUMMY_KEY}", key or DUMMY_KEY)
@@ -93,8 +106,8 @@ def test_only_the_runs_own_key_is_swapped_for_the_real_one(upstream, key):
     assert ("the upstream's in COPY" in result.stderr) == bool(key)
 
 
-def test_each_run_has_another_key(upstream):
-    first, second = (run(upstream, "print(os.environ['VOCABAUDIT_AGENT_KEY'])").stdout for _ in range(2))
+def test_each_run_has_another_key(run):
+    first, second = (run("print(os.environ['VOCABAUDIT_AGENT_KEY'])").stdout for _ in range(2))
     assert first != second
 
 
@@ -117,16 +130,16 @@ def test_no_variable_holds_a_secret_of_the_upstream(key, url, value, given):
     assert environment["ANY"] == given
 
 
-def test_a_key_that_only_chat_needs_is_asked_for(upstream):
+def test_a_key_that_only_chat_needs_is_asked_for(upstream, run):
     upstream._v1_chat_completions = lambda body: (401, {})  # as llama.cpp, which lists its models to anyone
-    result = run(upstream, "post(); post()")
+    result = run("post(); post()")
     assert result.stderr.count("Put its key in VOCABAUDIT_API_KEY") == 1
     assert ", 1 warning." in result.stderr
 
 
-def test_the_agents_own_key_is_passed_when_asked(upstream):
+def test_the_agents_own_key_is_passed_when_asked(upstream, run):
     program = f"{LOGIN}; print(os.environ['OPENAI_API_KEY'], os.environ.get('VOCABAUDIT_API_KEY'))"
-    result = run(upstream, program, "--pass-key", env={"OPENAI_API_KEY": "own", "VOCABAUDIT_API_KEY": "ours"})
+    result = run(program, "--pass-key", env={"OPENAI_API_KEY": "own", "VOCABAUDIT_API_KEY": "ours"})
     assert result.stdout == "own None\n"
     (chat,) = (request for request in upstream.requests if "chat" in request.path)
     assert chat.headers["authorization"] == "Bearer my-login"
@@ -150,8 +163,8 @@ def test_which_headers_carry_the_runs_key(name, value, sent):
     assert repr(key) == "LentKey()"
 
 
-def test_the_summary_counts_every_request_that_reached_the_upstream(upstream):
-    result = run(upstream, "post(); post('/embeddings')")
+def test_the_summary_counts_every_request_that_reached_the_upstream(upstream, run):
+    result = run("post(); post('/embeddings')")
     total = len(upstream.requests)
     assert f"got {total} requests in all: 2 from the command, and {total - 2} from vocabaudit." in result.stderr
 
@@ -160,8 +173,8 @@ def test_the_summary_counts_every_request_that_reached_the_upstream(upstream):
     ("program", "alarm"),
     [("pass", "NOTHING WAS SHIELDED"), ("post(); post('/completions')", "NOT SHIELDED: 1 request held a raw marker")],
 )
-def test_the_summary_is_loud_about_what_was_not_shielded(upstream, program, alarm):
-    result = run(upstream, program)
+def test_the_summary_is_loud_about_what_was_not_shielded(run, program, alarm):
+    result = run(program)
     assert result.returncode == 0
     assert f"warning: {alarm}" in result.stderr
 
@@ -184,14 +197,12 @@ def test_the_command_does_not_start_without_an_upstream(here):
     assert not Path("ran").exists()
 
 
-def test_only_the_commands_damage_is_reported_and_the_repository_is_left_alone(upstream):
+def test_only_the_commands_damage_is_reported_and_the_repository_is_left_alone(run):
     line = 'END = "</think>"\n'
     commit({"mine.py": line, "theirs.py": line, "scratch/.keep": ""})
     write({"mine.py": 'END = ""\n'})
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
-    result = run(
-        upstream, """open("theirs.py", "w").write('END = ""\\n')""", env={"TMPDIR": os.path.abspath("scratch")}
-    )
+    result = run("""open("theirs.py", "w").write('END = ""\\n')""", env={"TMPDIR": os.path.abspath("scratch")})
     log = log_of(result)
     logged = log.read_text()
     log.unlink()
@@ -218,11 +229,11 @@ def test_only_the_commands_damage_is_reported_and_the_repository_is_left_alone(u
         ("", "", "post()", 0),  # the fallback is checked
     ],
 )
-def test_only_damage_to_the_model_in_use_fails_the_run(upstream, options, config, ending, code):
+def test_only_damage_to_the_model_in_use_fails_the_run(upstream, run, options, config, ending, code):
     upstream._v1_chat_completions = lambda body: (200, {"choices": []})  # nothing can be learnt from it
     commit({"a.py": 'END = "</think>"\n', "vocabaudit.toml": config})
-    program = f"""{PRELUDE}open("a.py", "w").write('END = ""\\n'); {ending}"""
-    result = process("run", "--upstream", upstream.url, *options.split(), sys.executable, "-c", program, text=True)
+    program = f"""open("a.py", "w").write('END = ""\\n'); {ending}"""
+    result = run(program, models=options.split())
     assert "a.py:1:8: dropped" in result.stderr
     assert result.returncode == code
     assert ("So the exit code is 1" in result.stderr) == (code == 1)
@@ -236,27 +247,27 @@ def test_only_damage_to_the_model_in_use_fails_the_run(upstream, options, config
         """os.remove("vocabaudit.toml"); os.remove("model.json")""",
     ],
 )
-def test_the_command_cannot_hide_damage_by_an_edit_to_the_config(upstream, edit):
+def test_the_command_cannot_hide_damage_by_an_edit_to_the_config(run, edit):
     saved = cli("audit", "qwen3", "--format", "json").stdout
     commit({"a.py": 'END = "</think>"\n', "vocabaudit.toml": 'models = ["model.json"]\n', "model.json": saved})
-    program = f"""{PRELUDE}open("a.py", "w").write(""); {edit}"""
-    result = process("run", "--upstream", upstream.url, sys.executable, "-c", program, text=True)
+    program = f"""open("a.py", "w").write(""); {edit}"""
+    result = run(program, models=())
     assert (result.returncode, "a.py:1:1: cut" in result.stderr) == (1, True)
 
 
-def test_a_verification_that_fails_leaves_the_exit_code(upstream):
+def test_a_verification_that_fails_leaves_the_exit_code(run):
     commit({"a.py": "1\n"})
-    result = run(upstream, "os.rename('.git/HEAD', 'head'); exit(5)")
+    result = run("os.rename('.git/HEAD', 'head'); exit(5)")
     assert result.returncode == 5
     assert "NOT verified" in result.stderr
 
 
-def test_deny_rules_are_pointed_out_with_the_command_that_removes_them(upstream):
+def test_deny_rules_are_pointed_out_with_the_command_that_removes_them(run):
     commit({"a.py": 'END = "</think>"\n'})
     assert cli("protect", "-m", "qwen3", "--agent", "claude").exit_code == 0
-    undo = re.search(r"out, run `vocabaudit (.+)`", run(upstream, "pass").stderr)[1]
+    undo = re.search(r"out, run `vocabaudit (.+)`", run("pass").stderr)[1]
     assert cli(*undo.split()).exit_code == 0
-    assert "Deny rules" not in run(upstream, "pass").stderr
+    assert "Deny rules" not in run("pass").stderr
 
 
 def test_an_agent_under_another_name_gets_its_settings_and_the_named_model(upstream):

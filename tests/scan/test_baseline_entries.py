@@ -9,7 +9,7 @@ from builders import profile_of, write
 
 from vocabaudit import Severity, VocabauditError
 from vocabaudit.core.findings import FileReport, Finding, Report, Skipped, Stale
-from vocabaudit.scan.baseline import Baseline, read_entries
+from vocabaudit.project.baseline import Baseline, read_entries
 
 FILE = Path("base.json")
 MARKER = "<a>"

@@ -14,13 +14,14 @@ from vocabaudit.core.profile import Marker, Neighbours, Profile, Severity
 from vocabaudit.core.roles import Role
 from vocabaudit.core.stored import parse_profile, profile_document
 from vocabaudit.probe.markers import choose
-from vocabaudit.servers import candidates
+from vocabaudit.servers import discovery
 from vocabaudit.support.matching import Matcher, marker_table
-from vocabaudit.tokenizer import catalog, fallback
-from vocabaudit.tokenizer.audit.neighbours import with_neighbours
-from vocabaudit.tokenizer.sources.tokenizer_json import Encoder
+from vocabaudit.tokenizer import catalog
+from vocabaudit.tokenizer import catalog as fallback
+from vocabaudit.tokenizer.sources.encoders import JsonEncoder
+from vocabaudit.tokenizer.weights import with_neighbours
 from vocabaudit.verify.diff import Hunk, Line
-from vocabaudit.verify.losses import find_losses
+from vocabaudit.verify.lines import find_losses
 
 
 def undertrained(text, id=7, **neighbours):
@@ -147,11 +148,11 @@ def test_they_are_not_assumed_of_other_models(monkeypatch):
     monkeypatch.setattr(catalog, "load_all", lambda: [PROFILE])
     expected = {THINK.text, SEPARATOR.text}
     assert {marker.text for marker in fallback.fallback_profile.__wrapped__().markers} == expected
-    assert {token.text for family in candidates.families() for token in family} == expected
+    assert {token.text for family in discovery.families() for token in family} == expected
 
 
 def test_findings_and_the_shield_agree_with_a_real_tokenizer(reference):
-    encoder = Encoder((reference / "qwen3/tokenizer.json").read_text(encoding="utf-8"))
+    encoder = JsonEncoder((reference / "qwen3/tokenizer.json").read_text(encoding="utf-8"))
     texts = [encoder.tokenizer.decode([id]) for id in range(100_000)]
     tokens = [".labelControl", "\tRTLU", " davidjl", "useRal"]
     bare = [replace(undertrained(text, texts.index(text)), neighbours=None) for text in tokens]

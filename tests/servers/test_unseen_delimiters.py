@@ -6,7 +6,7 @@ from fakes import Generic, Sglang, Tgi
 
 from vocabaudit import load_profile
 from vocabaudit.servers import connect
-from vocabaudit.servers.nearest import nearest_models
+from vocabaudit.servers.discovery import nearest_models
 from vocabaudit.tokenizer import catalog
 
 

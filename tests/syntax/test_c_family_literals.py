@@ -3,20 +3,19 @@ import re
 import pytest
 
 from vocabaudit.support.text import apply
-from vocabaudit.syntax.interface import NoSafeFixError
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.literal import HOLE
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.language import HOLE, NoSafeFixError
+from vocabaudit.syntax.strings import read_values
 
 MARKER = re.compile("<eos>|▁|🙂|\x85")
 
 
 def values(suffix, text):
-    return [value.text for value in read_values(LANGUAGES[suffix], parse(suffix, text))]
+    return [value.text for value in read_values(language_for(suffix), parse(suffix, text))]
 
 
 def respelt(suffix, text):
-    language, source = LANGUAGES[suffix], parse(suffix, text)
+    language, source = language_for(suffix), parse(suffix, text)
     edits = []
     for value in read_values(language, source):
         for literal in value.literals:

@@ -3,9 +3,9 @@ import re
 import pytest
 
 from vocabaudit.support.text import apply
-from vocabaudit.syntax.interface import NoSafeFixError
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.language import NoSafeFixError
+from vocabaudit.syntax.strings import read_values
 
 MARKER = re.compile(r"<m>|▁|\{m\}")
 
@@ -13,16 +13,16 @@ MARKER = re.compile(r"<m>|▁|\{m\}")
 def values(suffix, text):
     source = parse(suffix, text)
     assert not source.root.has_error
-    return [value.text for value in read_values(LANGUAGES[suffix], source)]
+    return [value.text for value in read_values(language_for(suffix), source)]
 
 
 def respelt(suffix, text):
     source = parse(suffix, text)
     edits = []
-    for value in read_values(LANGUAGES[suffix], source):
+    for value in read_values(language_for(suffix), source):
         for literal in value.literals:
             if offsets := [match.start() for match in MARKER.finditer(text, literal.start, literal.end)]:
-                edits += LANGUAGES[suffix].respell(literal, offsets, source)
+                edits += language_for(suffix).respell(literal, offsets, source)
     fixed = apply(text, edits)
     assert values(suffix, fixed) == values(suffix, text)
     return fixed

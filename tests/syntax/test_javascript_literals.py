@@ -1,16 +1,15 @@
 import pytest
 
 from vocabaudit.support.text import apply
-from vocabaudit.syntax.interface import NoSafeFixError
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.literal import HOLE, PieceKind
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.language import HOLE, NoSafeFixError, PieceKind
+from vocabaudit.syntax.strings import read_values
 
 
 def values(text, suffix=".tsx"):
     source = parse(suffix, text)
     assert not source.root.has_error
-    return read_values(LANGUAGES[suffix], source)
+    return read_values(language_for(suffix), source)
 
 
 def texts(text, suffix=".tsx"):
@@ -22,11 +21,11 @@ def respelt(text, marker):
     source = parse(".tsx", text)
     (literal,) = [
         literal
-        for value in read_values(LANGUAGES[".tsx"], source)
+        for value in read_values(language_for(".tsx"), source)
         for literal in value.literals
         if any(piece.kind is PieceKind.PLAIN and piece.start <= offset < piece.end for piece in literal.pieces)
     ]
-    return apply(text, LANGUAGES[".tsx"].respell(literal, [offset], source))
+    return apply(text, language_for(".tsx").respell(literal, [offset], source))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from vocabaudit.fix.rewrite import Target, rewrite
 from vocabaudit.support.matching import Matcher, marker_table
 from vocabaudit.support.text import Span
 from vocabaudit.syntax import contexts_at
-from vocabaudit.syntax.places import strings_in
+from vocabaudit.syntax.strings import strings_in
 
 STRING = '"a<think>"'
 PROGRAMS = {

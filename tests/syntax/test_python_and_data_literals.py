@@ -5,18 +5,17 @@ import re
 import pytest
 
 from vocabaudit.support.text import apply
-from vocabaudit.syntax.interface import NoSafeFixError
-from vocabaudit.syntax.languages import LANGUAGES, parse
-from vocabaudit.syntax.literal import HOLE, PieceKind
-from vocabaudit.syntax.values import read_values
+from vocabaudit.syntax import language_for, parse
+from vocabaudit.syntax.language import HOLE, NoSafeFixError, PieceKind
+from vocabaudit.syntax.strings import read_values
 
 
 def values(suffix, text):
-    return [value.text for value in read_values(LANGUAGES[suffix], parse(suffix, text))]
+    return [value.text for value in read_values(language_for(suffix), parse(suffix, text))]
 
 
 def respell(suffix, text):
-    language, source = LANGUAGES[suffix], parse(suffix, text)
+    language, source = language_for(suffix), parse(suffix, text)
     edits = []
     for value in read_values(language, source):
         for literal in value.literals:
@@ -58,7 +57,7 @@ def respell(suffix, text):
 def test_respelling_keeps_the_value(suffix, before, after):
     assert respell(suffix, before) == after
     assert values(suffix, before) == values(suffix, after)
-    assert LANGUAGES[suffix].means_the_same(before, after)
+    assert language_for(suffix).means_the_same(before, after)
 
 
 @pytest.mark.parametrize(
@@ -95,4 +94,4 @@ def test_python_joins_its_strings():
     ],
 )
 def test_the_real_parser_objects(suffix, before, after):
-    assert not LANGUAGES[suffix].means_the_same(before, after)
+    assert not language_for(suffix).means_the_same(before, after)

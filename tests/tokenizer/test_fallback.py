@@ -4,7 +4,7 @@ from builders import rated
 
 from vocabaudit import Marker, Profile, Severity
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer.fallback import fallback_profile
+from vocabaudit.tokenizer.catalog import fallback_profile
 
 
 def test_it_has_each_grave_marker_of_each_model_at_its_worst():

@@ -3,9 +3,9 @@
 from vocabaudit import load_profile
 from vocabaudit.codec.word import WordSpelling, catalog_sentinels
 from vocabaudit.models import BUDGET
-from vocabaudit.servers import candidates
+from vocabaudit.servers import discovery
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer.audit.names import is_plain
+from vocabaudit.tokenizer.token_names import is_plain
 
 
 def test_every_reference_family_has_a_built_in_name(reference):
@@ -30,4 +30,4 @@ def test_every_marker_has_a_sentinel_of_its_own():
 
 
 def test_a_server_can_be_asked_about_every_family_of_tokens_within_the_budget():
-    assert len(candidates.families()) < BUDGET
+    assert len(discovery.families()) < BUDGET

@@ -8,7 +8,7 @@ from vocabaudit.support.matching import MARGIN
 from vocabaudit.verify.damage import Damage, damage_at
 from vocabaudit.verify.diff import Hunk, Line
 from vocabaudit.verify.leaks import find_leaks
-from vocabaudit.verify.losses import find_losses
+from vocabaudit.verify.lines import find_losses
 
 MARKERS = {"<think>", "</think>", "[END]", "[END]!", "<｜User｜>"}
 ENCODER = Encoder(MARKERS, WordSpelling(MARKERS))

@@ -8,7 +8,8 @@ from builders import git, write
 from vocabaudit.core.findings import Skipped
 from vocabaudit.models import load_profile
 from vocabaudit.project.patterns import Patterns
-from vocabaudit.verify import changes, since_snapshot, snapshot, verify_since
+from vocabaudit.verify import changes, snapshot, verify_since
+from vocabaudit.verify import snapshot as since_snapshot
 from vocabaudit.verify.snapshot import take_snapshot
 
 GOOD = 'end = text.find("</think>")\n'

@@ -6,8 +6,8 @@ from builders import cli, cli_json, git, write
 from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.word import WordSpelling
 from vocabaudit.verify.diff import ChangedFile, find_hunks, split_lines
+from vocabaudit.verify.disguises import with_plain_markers
 from vocabaudit.verify.missing import find_missing
-from vocabaudit.verify.respelling import with_plain_markers
 
 MARKERS = {"<think>", "</think>", "<tool_call>", "<｜User｜>", '<|"|>'}
 ENCODER = Encoder(MARKERS, WordSpelling(MARKERS))

@@ -8,14 +8,13 @@ from dataclasses import replace
 import click
 
 from ..core.profile import Profile
-from ..fix.plan import plan_fixes
+from ..fix.files import plan_fixes, write_fixes
 from ..fix.results import Fixes
-from ..fix.write import write_fixes
+from ..project.gate import accept, accept_own_markers
 from ..project.patterns import common_folder
 from ..report import fix_words, registry, words
 from ..report.formats import diff
 from ..scan import STDIN, run_scan
-from ..scan.accept import accept, accept_own_markers
 from . import console, exit_codes
 from .options import (
     FindConfig,

@@ -8,15 +8,14 @@ from ..codec import WRITTEN_SPELLINGS
 from ..core.errors import VocabauditError
 from ..core.profile import MAX_MARKER_LENGTH, is_marker_text
 from ..models import NOT_A_URL, is_url
-from ..probe import probe
+from ..probe import Plan, probe
 from ..probe.checks import CHECKS
 from ..probe.checks.copy_length import SIZES
-from ..probe.plan import Plan
 from ..probe.results import Probe
 from ..probe.session import Options
 from ..report import registry, words
 from ..support.files import MB, read_text
-from ..tokenizer.sources.addresses import NOT_A_SERVER, is_model_page
+from ..tokenizer.model_names import NOT_A_SERVER, is_model_page
 from . import console, exit_codes
 from .options import load, models_option
 from .output import Output, reporting

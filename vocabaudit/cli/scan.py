@@ -8,12 +8,12 @@ from pathlib import Path
 import click
 
 from ..core.findings import CONTEXTS, Report, each_finding
+from ..project.baseline import Baseline
 from ..project.config import FAIL_ON, Config
+from ..project.gate import accept, accept_own_markers
 from ..project.patterns import common_folder
 from ..report import registry, words
 from ..scan import STDIN, model_paths, run_scan
-from ..scan.accept import accept, accept_own_markers
-from ..scan.baseline import Baseline
 from ..scan.scopes import Scopes
 from . import console, exit_codes
 from .options import (
@@ -124,7 +124,7 @@ def command(
 
     listed = _only_contexts(report, contexts) if contexts else report
     if output.format == "sarif" and not survey:
-        from ..fix.attach import attach_fixes  # which imports every language
+        from ..fix.files import attach_fixes  # which imports every language
         from ..report.formats.sarif import MAX_RESULTS
 
         stdin_name = stdin_filename if reads_stdin else None

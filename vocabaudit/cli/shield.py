@@ -92,7 +92,7 @@ def serve(settings: "ProxySettings", config: Config, port: int, host: str) -> No
     from ..proxy import server
     from ..proxy.proxy import Proxy
     from ..proxy.status import STATUS_ROUTE
-    from ..servers.address import parse_address
+    from ..servers.connection import parse_address
 
     address = parse_address(settings.upstream)
     listener = server.listen(host, port, address)

@@ -4,6 +4,7 @@ It parses a stranger's file, so it runs in a bounded worker.
 """
 
 import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,18 +12,66 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from ..support.harmless import unicode_escape, without_surrogates
 from ..support.matching import Matcher, Table
 from ..support.text import Edit, Span, apply
-from ..syntax.interface import NoSafeFixError
-from ..syntax.languages import LANGUAGES, parse
-from ..syntax.literal import Literal, PieceKind
+from ..syntax import LANGUAGES, language_for, parse
+from ..syntax.language import Language, Literal, NoSafeFixError, PieceKind
 from ..syntax.parsing import comment_spans
 from ..syntax.source import Source
-from ..syntax.values import values_of
+from ..syntax.strings import values_of
 from . import reasons
 from .comments import Comments, Prose, Spans
-from .same_values import LiteralNodes, have_same_values
+
+# Compares all strings of a file before and after some edits.
+#
+# Reading a value is slow. So it is read only near an edit, and every other literal must be spelt as it was.
+
+
+class LiteralNodes:
+    """The nodes of a file that may hold strings."""
+
+    def __init__(self, language: Language, source: Source) -> None:
+        self._language = language
+        self._source = source
+        nodes = source.nodes(language.literal_types)
+        self._spans = {node: Span(source.start(node), source.end(node)) for node in nodes}
+
+    def touching(self, places: Sequence[Span]) -> list[Node]:
+        """Those that overlap or adjoin one of the places, which are in order and do not overlap."""
+        ends = [place.end for place in places]
+        found = []
+        for node, span in self._spans.items():
+            nearest = bisect_left(ends, span.start)
+            if nearest < len(places) and places[nearest].start <= span.end:
+                found.append(node)
+        return found
+
+    def strings(self, edited: Sequence[Span]) -> tuple[list[str], list[tuple[str, str]]]:
+        """The values at the edited places, and the type and the spelling of each literal that is no part of those."""
+        touched = self.touching(edited)
+        values = values_of(touched, self._language, self._source)
+        read = {*touched, *(literal.node for value in values for literal in value.literals)}
+        others = []
+        spelt_to = 0  # a literal within another is spelt out only once
+        for node, span in self._spans.items():
+            if node not in read:
+                others.append((node.type, self._source.text[max(span.start, spelt_to) : span.end]))
+                spelt_to = max(spelt_to, span.end)
+        return [value.text for value in values], others
+
+
+def have_same_values(before: LiteralNodes, after: LiteralNodes, edits: Sequence[Edit]) -> bool:
+    old_places = [Span(edit.start, edit.end) for edit in edits]
+    new_places = []
+    growth = 0
+    for start, end, replacement in edits:
+        new_places.append(Span(start + growth, start + growth + len(replacement)))
+        growth += len(replacement) - (end - start)
+    return before.strings(old_places) == after.strings(new_places)
+
 
 # A byte that is not UTF-8. In Shift JIS or GBK, a backslash after it is the second half of a character.
 _BYTE_BEFORE_BACKSLASH = re.compile(r"[\udc80-\udcff]\\")
@@ -166,7 +215,7 @@ class _SourceRewriter(_ProseRewriter):
 
     def __init__(self, suffix: str, text: str, unsafe: bool, matcher: Matcher, result: Rewrite) -> None:
         super().__init__(suffix, text, unsafe, matcher, result)
-        self._language = LANGUAGES[suffix]
+        self._language = language_for(suffix)
         self._source = parse(suffix, self.text)
         self._language.refuse_if_too_deep(self._source)
         if self._source.root.has_error:

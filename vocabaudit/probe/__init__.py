@@ -5,19 +5,229 @@ A `ServerRun` takes one server through the checks, and this module runs several 
 """
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
 
-from ..core.profile import Profile
+from ..core.errors import VocabauditError
+from ..core.profile import Marker, Profile, Severity
 from ..core.progress import Progress, silent
-from ..models import BUDGET
+from ..core.roles import Role
+from ..models import BUDGET, rate
 from ..servers import connect
+from ..servers.connection import parse_address
+from ..servers.generic import GenericServer
+from ..servers.interface import Server
 from ..tokenizer import catalog
-from .causes import cause
+from . import markers
 from .checks.interface import Check
-from .plan import Plan
-from .results import Probe, Result, Target
-from .server_run import ServerRun
+from .results import WHOLE_CHECK, Case, Probe, Result, Target, overall
+from .session import Options, Session
+
+# Says what a fault points to, when several servers were probed side by side: the model, or the stack.
+#
+# A stack is everything around the model: the server's program, its parsers and its settings.
+
+
+def cause(check: Check, results: Sequence[Result], kinds: Mapping[str, str]) -> str:
+    """`results` has one result for each server, and at least one fault. `kinds` has each URL's kind of server."""
+    faults = [result for result in results if result.verdict == "fault"]
+    urls = " and ".join(fault.url for fault in faults)
+    if not check.involves_model:
+        return f"The model plays no part in this check, so it points to the stack at {urls}."
+    if len(faults) == 1:
+        if _passes_elsewhere(faults[0], results):
+            return f"Only {urls} does this damage, which points to that stack."
+        return f"Only {urls} gave an answer on this, so model and stack cannot be told apart."
+    if any(result.verdict == "pass" for result in results):
+        return f"Another server passes, which points to the stacks at {urls}."
+    shared_damage = set.intersection(*(_damage_by_case(fault) for fault in faults))
+    if not shared_damage:
+        return "Each server does other damage, which points to each stack as well as the model."
+    return _cause_of_shared_damage({kinds[fault.url] for fault in faults})
+
+
+def _passes_elsewhere(fault: Result, results: Sequence[Result]) -> bool:
+    """Whether a case that is at fault on this server passes on some server."""
+    at_fault = {case.name for case in fault.cases if case.verdict == "fault"}
+    passed: set[str] = set()
+    for result in results:
+        passed.update(case.name for case in result.cases if case.verdict == "pass")
+    return not at_fault.isdisjoint(passed)
+
+
+def _damage_by_case(result: Result) -> set[tuple[str, str]]:
+    """Pairs of a case's name and a kind of damage, such as ("</think>", "dropped")."""
+    pairs: set[tuple[str, str]] = set()
+    for case in result.cases:
+        if case.verdict == "fault":
+            pairs.update((case.name, kind) for kind in case.damage)
+    return pairs
+
+
+def _cause_of_shared_damage(kinds: set[str]) -> str:
+    if GenericServer.kind in kinds:  # a server that was not recognised may be of any kind
+        return "The same damage on independent stacks points to the model, if these servers are of different kinds."
+    if len(kinds) == 1:
+        (kind,) = kinds
+        return f"The damage is the same, but so is the stack ({kind}). Add another kind of server to tell."
+    return "The same damage on independent stacks points to the model."
+
+
+# What the user asked to have probed, and how many requests that takes.
+
+
+# One request may go to learning that the model reasons, and one to learning that the server gives no token ids.
+_LEARNING_REQUESTS = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """The markers to try are those `named`, or else the worst in `profiles`, or else the worst of the server's own."""
+
+    checks: Sequence[Check]
+    options: Options
+    named: Sequence[str] = ()
+    profiles: Sequence[Profile] = ()
+
+    def most_requests(self) -> int:
+        """The most requests that go to one server, not counting its audit.
+
+        >>> from vocabaudit.probe.checks import CHECKS
+        >>> Plan([CHECKS["marker-echo"]], Options(runs=3), named=["</think>"]).most_requests()
+        14
+        """
+        # With no name and no profile, the markers are not known until the server has been audited.
+        marker_count = len(self.named) or len(markers.choose(self.profiles)) or markers.MOST
+        return sum(check.cost(self.options, marker_count) for check in self.checks) + _LEARNING_REQUESTS
+
+
+# Takes one server through the checks, and sums up each check's cases.
+
+
+_MAX_RECEIVED = 500  # characters of a reply that a report shows
+
+
+class ServerRun:
+    """`work` runs in a thread of its own. What has finished can be read at any time, so Ctrl-C loses nothing."""
+
+    def __init__(self, server: Server, plan: Plan, budget: int) -> None:
+        self.session = Session(server, plan.options, budget, plan.profiles)
+        self.notes: list[str] = []
+        self.current_step = "Reading the server's markers"
+        self.failure: Exception | None = None
+        self._plan = plan
+        self._cases: dict[str, list[Case]] = {check.id: [] for check in plan.checks}
+        self._finished: set[str] = set()
+        self._why_no_markers = ""
+
+    def work(self) -> None:
+        try:
+            if any(check.needs_markers for check in self._plan.checks):
+                self._find_markers()
+            for check in self._plan.checks:
+                self.current_step = check.id
+                self._run(check)
+                self._finished.add(check.id)
+        except Exception as error:  # raised again in the main thread
+            self.failure = error
+
+    def result(self, check: Check) -> Result:
+        """The check's cases so far, and its verdict."""
+        # Read in this order, and from a copy, since the thread may still be adding cases.
+        is_finished = check.id in self._finished
+        cases = [self._fit_to_report(case) for case in self._cases[check.id].copy()]
+        if not is_finished:
+            cases.append(_not_run(cases, "interrupted"))
+        verdict = overall(cases)
+        # Not the connection's root, which may lead past a gateway to a single model.
+        upstream = parse_address(self.session.server.url).root
+        workaround = check.workaround_for(upstream, self._plan.profiles) if verdict == "fault" else ""
+        return Result(check.id, self.session.server.url, verdict, _summary(cases), workaround, tuple(cases))
+
+    def _run(self, check: Check) -> None:
+        cases = self._cases[check.id]
+        if check.needs_markers and self._why_no_markers:
+            cases.append(_not_run(cases, self._why_no_markers))
+            return
+        try:
+            with self.session.server.expecting():
+                for case in check.run(self.session):
+                    cases.append(case)
+        except VocabauditError as error:
+            cases.append(_not_run(cases, str(error)))
+
+    def _find_markers(self) -> None:
+        session, named = self.session, self._plan.named
+        # Named markers can do without an audit. It would only add their token ids and the server's other markers.
+        is_worth_auditing = not (named and session.server.audit_runs_model)
+        if not session.profiles and is_worth_auditing:
+            try:
+                self._audit_server()
+            except VocabauditError as error:
+                if not named:
+                    self._why_no_markers = f"{error} Or name them with -m or --marker."
+                    return
+        if named:
+            self._use_named_markers()
+        else:
+            self._use_worst_markers()
+
+    def _audit_server(self) -> None:
+        session, server = self.session, self.session.server
+        requests_before = server.connection.requests
+        try:
+            session.profiles = [rate(server.vocabulary(silent, min(BUDGET, session.budget // 2)))]
+        finally:
+            if server.audit_runs_model:  # only such requests count against the budget
+                session.used += server.connection.requests - requests_before
+
+    def _use_named_markers(self) -> None:
+        session = self.session
+        known = {marker.text: marker for marker in markers.all_in(session.profiles)}
+        unknown = [text for text in self._plan.named if text not in known]
+        for text in unknown:
+            known[text] = Marker(text, None, "token", Role.OTHER, Severity.HIGH, "was named")
+        if unknown:  # the shield and the report's escaping know only what is in a profile
+            added = Profile("--marker", "the command line", "inferred", tuple(known[text] for text in unknown))
+            session.profiles = [*session.profiles, added]
+        session.markers = [known[text] for text in self._plan.named]
+        session.markers_are_named = True
+
+    def _use_worst_markers(self) -> None:
+        self.session.markers = markers.choose(self.session.profiles)
+        tried, total = len(self.session.markers), len(self.session.known_markers())
+        if tried < total:
+            self.notes.append(f"{tried} of {total:,} markers were tried, worst first. --marker names others.")
+
+    def _fit_to_report(self, case: Case) -> Case:
+        """Only a fault keeps its evidence, and no case keeps the user's key."""
+        redact = self.session.server.connection.redact
+        if case.verdict != "fault":
+            case = replace(case, expected="", received="", curl="", damage=())
+        return replace(case, detail=redact(case.detail), received=redact(case.received)[:_MAX_RECEIVED])
+
+
+def _not_run(finished: Sequence[Case], why: str) -> Case:
+    """Stands for the cases that did not run, so that the check cannot pass without them."""
+    name = "the rest" if finished else WHOLE_CHECK
+    return Case(name, "inconclusive", " ".join(why.split()))
+
+
+def _summary(cases: Sequence[Case]) -> str:
+    """One line about a check: the first case that decided its verdict, or the last if it passed.
+
+    >>> _summary([Case("text", "pass", "intact"), Case("tool call", "fault", "cut")])
+    'tool call: cut (1 of 2 cases)'
+    """
+    verdict = overall(cases)
+    deciding = [case for case in cases if case.verdict == verdict]
+    shown = deciding[-1] if verdict == "pass" else deciding[0]
+    summary = shown.detail if shown.name == WHOLE_CHECK else f"{shown.name}: {shown.detail}"
+    if len(cases) > 1:
+        summary += f" ({len(deciding)} of {len(cases)} cases)"
+    return summary
+
 
 _PROGRESS_SECONDS = 0.2
 

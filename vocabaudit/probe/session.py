@@ -1,6 +1,7 @@
 """One server under test: its markers, its request budget, and how to talk to it."""
 
 import json
+import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile, marker_texts
 from ..proxy.shield import Shield
 from ..proxy.structure import Structure
-from ..servers.connection import RefusedError, complaint
+from ..servers.connection import KEY_VARIABLE, RefusedError, complaint
 from ..servers.interface import Message, Server
 from ..support.harmless import Harmless
 from ..tokenizer import catalog
@@ -21,7 +22,28 @@ from ..wire.dialect import Dialect, ReportedError
 from ..wire.document import Document
 from ..wire.reply import Ending, Outcome
 from ..wire.rewriting import Body
-from . import curl
+
+# Writes a request as a shell command, with which a user can reproduce a fault.
+
+
+def command(url: str, data: str, needs_key: bool, filler: str = "", copies: int = 0) -> str:
+    r"""A `curl` command that posts the JSON `data`. It names the variable that holds the key, never the key.
+
+    >>> print(command("http://localhost/v1/responses", '{"input": "Hi"}', needs_key=False))
+    curl -sS http://localhost/v1/responses -H 'Content-Type: application/json' -d '{"input": "Hi"}'
+
+    If the data holds so many `copies` of a `filler` in a row, which may be megabytes, the shell makes them.
+    """
+    data = data.replace("'", "\\u0027")  # the same JSON, and easier to read between the shell's quotes
+    curl = f"curl -sS {shlex.quote(url)} -H 'Content-Type: application/json'"
+    if needs_key:
+        curl += f' -H "Authorization: Bearer ${KEY_VARIABLE}"'
+    if not copies:
+        return f"{curl} -d {shlex.quote(data)}"
+    head, _, tail = data.partition(filler * copies)
+    print_copies = f"yes {shlex.quote(filler)} | head -n {copies} | tr -d '\\n'"
+    return f"{{ printf %s {shlex.quote(head)}; {print_copies}; printf %s {shlex.quote(tail)}; }} | {curl} -d @-"
+
 
 _STRUCTURE_TOKENS = 40  # the most that a reply spends on anything but its text and its reasoning
 
@@ -179,7 +201,7 @@ class Session:
         """A command that sends the request again, and holds no key and no marker. See `curl.command`."""
         connection = self.server.connection
         data = self._harmless.escape(json.dumps(body))
-        return curl.command(connection.root + self._path(body), data, connection.has_key, filler, copies)
+        return command(connection.root + self._path(body), data, connection.has_key, filler, copies)
 
     def _path(self, body: Document) -> str:
         return self.server.api + ("/chat/completions" if _dialect(body) is CHAT else "/responses")

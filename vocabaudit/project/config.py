@@ -90,8 +90,7 @@ class Config:
         return tuple(models)
 
     def _unknown(self, model: str) -> VocabauditError:
-        from ..tokenizer.sources.addresses import is_model_page
-        from ..tokenizer.sources.families import nearest
+        from ..tokenizer.model_names import is_model_page, nearest
 
         if is_model_page(model):
             return self._not_local("a model's page")  # the address itself may hold a token

@@ -20,12 +20,11 @@ from ..core.profile import Profile
 from ..core.progress import silent
 from ..models import BUDGET, rate
 from ..servers import connect
-from ..servers.address import parse_address
-from ..servers.connection import RefusedError, UnavailableError
+from ..servers.connection import RefusedError, UnavailableError, parse_address
 from ..servers.generic import GenericServer
 from ..servers.interface import Server
 from ..servers.ollama import full_name
-from ..tokenizer.fallback import fallback_profile
+from ..tokenizer.catalog import fallback_profile
 from .shield import Shield
 from .status import MAX_MODELS, MAX_NAME_LENGTH, Origin, ProfileInUse, Status
 from .structure import Exemption

@@ -11,8 +11,7 @@ from time import monotonic
 
 from ..codec import JsonDecoder, Spelling
 from ..core.errors import VocabauditError
-from ..servers.address import parse_address
-from ..servers.connection import UnavailableError
+from ..servers.connection import UnavailableError, parse_address
 from ..servers.generic import GenericServer
 from ..wire import CHAT, RESPONSES, Route, route_of
 from ..wire.document import dump, without_escapes

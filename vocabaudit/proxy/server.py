@@ -15,7 +15,7 @@ from urllib.parse import urlsplit
 import uvicorn
 
 from ..core.errors import VocabauditError, brief
-from ..servers.address import Address, is_loopback, parse_address
+from ..servers.connection import Address, is_loopback, parse_address
 from ..support.files import MB
 from .http import MAX_BODY, BrokenOffError, Head, HttpRequest, RefusalError, header, read_all
 from .proxy import OUT_OF_FILES, Proxy, is_out_of_files

@@ -14,8 +14,7 @@ import aiohttp
 import httpx2
 from yarl import URL
 
-from ..servers.address import Address
-from ..servers.connection import CONNECT_SECONDS
+from ..servers.connection import CONNECT_SECONDS, Address
 from .http import BrokenOffError, Head, HttpRequest, UnreachableError, passed_on
 
 _ADDED_BY_AIOHTTP = ("accept", "accept-encoding", "content-type", "user-agent")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ..core.findings import FileReport, Report
 from ..project.kinds import foreign_files
-from ..syntax.grammars import GRAMMARS
+from ..syntax import LANGUAGES
 from . import cures
 from .commands import MODEL, MOST_PATHS, Command, Commands, Step
 from .invocation import NO_ARGUMENTS, Invocation
@@ -126,5 +126,6 @@ def _fixable(files: Sequence[FileReport], report: Report) -> list[str]:
 
 def _may_have_safe_fix(file: FileReport) -> bool:
     """A guess that parses nothing. JSON does not count, since most JSON with markers is a model's own data."""
-    is_known = file.path.lower().endswith((*GRAMMARS, ".yaml", ".yml", ".toml"))
+    programs = [suffix for suffix, syntax in LANGUAGES.items() if not syntax.is_data]
+    is_known = file.path.lower().endswith((*programs, ".yaml", ".yml", ".toml"))
     return is_known and any(finding.context == "string" and not finding.accepted for finding in file.findings)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from ..core.profile import Problem, Profile
 from ..core.roles import Role
-from ..tokenizer import agreement as aspects
 from ..tokenizer import catalog, compare
-from ..tokenizer.agreement import Agreement, Difference
+from ..tokenizer import compare as aspects
+from ..tokenizer.compare import Agreement, Difference
 from . import cures
 from .commands import Commands
 from .words import count, some

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from urllib.parse import quote, unquote
 
 from ..agents.interface import RUN_KEY_VARIABLE
-from ..servers.address import Address
-from ..servers.connection import KEY_VARIABLE
+from ..servers.connection import KEY_VARIABLE, Address
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE", "ANTHROPIC_BASE_URL")

@@ -18,8 +18,14 @@ from ..proxy import server
 from ..proxy.keys import DUMMY_KEY, LentKey
 from ..proxy.proxy import Proxy, ProxySettings
 from ..proxy.status import Origin, Status
-from ..servers.address import Address, parse_address
-from ..servers.connection import Connection, RefusedError, UnavailableError, key_from_environment
+from ..servers.connection import (
+    Address,
+    Connection,
+    RefusedError,
+    UnavailableError,
+    key_from_environment,
+    parse_address,
+)
 from ..servers.listing import choose_model, fetch_models
 from ..tokenizer import catalog
 from ..verify import Verification, verify_since

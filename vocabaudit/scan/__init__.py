@@ -15,11 +15,10 @@ from ..core.progress import Progress, silent
 from ..models import Model, is_built_in, load_models
 from ..project.config import Config
 from ..project.patterns import Patterns
-from ..project.walk import Walk, named_path, relative
+from ..project.walk import Walk, is_within, named_path, relative
 from ..support.matching import Table, marker_table
 from ..tokenizer import catalog
 from . import pool
-from .coverage import is_within
 from .reader import STDIN as STDIN
 from .reader import Batch, Reader, read_blocks
 from .scopes import Scopes
@@ -111,7 +110,7 @@ def run_scan(  # noqa: PLR0913 (all but two are optional keywords)
     notes: list[str] = []
     only = None
     if since is not None:
-        from .since import select
+        from ..project.since import select
 
         only, note = select(paths, since, inputs)
         notes.append(note)

@@ -21,7 +21,7 @@ def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
     """The profile of a built-in name, or of a path that starts at the config's folder."""
     if is_built_in(model, folder):
         return catalog.load(model)
-    from ..tokenizer.sources import addresses, families
+    from ..tokenizer import model_names
 
     if "://" in model:  # it is not quoted, since an address may hold a token
         raise VocabauditError("It names a server. A config cannot make vocabaudit contact a server or the Hub.")
@@ -31,24 +31,24 @@ def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
         for part in _parts_of_model(path):
             check_inside(part, project)
         return load_profile(path)
-    if built_in := families.in_any_case(model):
+    if built_in := model_names.in_any_case(model):
         return catalog.load(built_in)
     # Ollama's store is outside the project, so the built-in profile of the family stands in.
-    in_ollama = addresses.parse_ollama_name(model)
-    if in_ollama and (profile := families.stand_in(in_ollama)):
+    in_ollama = model_names.parse_ollama_name(model)
+    if in_ollama and (profile := model_names.stand_in(in_ollama)):
         return replace(profile, argument=model)
     raise VocabauditError(f"{model!r} is no built-in model and no path beside the config.")
 
 
 def _parts_of_model(path: Path) -> Iterator[Path]:
     """The other files that may be read for the model at this path. Any of them could be a link."""
-    from ..tokenizer.sources import layout
+    from ..tokenizer.sources import local
 
     around = [Path(os.path.abspath(path)), *Path(os.path.abspath(path)).parents]
     is_ollamas = any(os.path.isdir(one / "manifests") and os.path.isdir(one / "blobs") for one in around)
-    if is_ollamas or layout.cached_repo(path):
+    if is_ollamas or local.cached_repo(path):
         raise VocabauditError(f"{os.path.relpath(path)} is in a model store, whose files point at other files.")
-    if path.name == layout.ADAPTER_CONFIG or path.stem == "adapter_model":
+    if path.name == local.ADAPTER_CONFIG or path.stem == "adapter_model":
         path = path.parent
         yield path
     if os.path.isdir(path):
@@ -59,4 +59,4 @@ def _parts_of_model(path: Path) -> Iterator[Path]:
                     raise VocabauditError(f"{os.path.relpath(part)} is a link to a folder.")
                 yield part
     else:
-        yield path.with_name(layout.first_part(path.name))  # of a GGUF in several parts
+        yield path.with_name(local.first_part(path.name))  # of a GGUF in several parts

@@ -9,8 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 
 from ..core.errors import VocabauditError
-from .address import parse_address
-from .connection import Connection, faults_as_unavailable
+from .connection import Connection, faults_as_unavailable, parse_address
 from .generic import GenericServer
 from .interface import Server
 from .koboldcpp import KoboldCpp

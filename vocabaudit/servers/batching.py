@@ -1,7 +1,10 @@
-"""Encodes many texts, or spells many ids, in one request to a server whose routes take one at a time.
+"""Learns much about a server's tokens from few requests.
 
-The items travel joined by a separator: a token that is known to be structural. A tokenizer cuts such a token out first,
-so each item comes back as if it had been sent alone.
+Where its routes take one text at a time, many travel joined by a separator: a token that is known to be structural. A
+tokenizer cuts such a token out first, so each item comes back as if it had been sent alone.
+
+Where it only reports the length of a prompt, we send twelve copies of a string, and then none. If the copies added
+about twelve tokens, the string collapses, that is, becomes one token. As text they would have added two dozen or more.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,8 +16,11 @@ IDS_PER_REQUEST = MAX_TOKENS // 2  # each travels with a separator
 
 _MIN_SEPARATOR_LENGTH = 3  # a shorter token is likely to be an ordinary piece
 
+COPIES = 12
+_SEAMS = 3  # tokens by which the text around the copies may change the count
 
-class Tokenizer(Protocol):
+
+class TokenizerRoutes(Protocol):
     """A server's tokenizer routes. Each call is one request."""
 
     def tokenize(self, text: str) -> list[int]: ...
@@ -34,7 +40,7 @@ class Separator:
         return f" {self.text}" if self.needs_space else self.text
 
 
-def find_separator(tokenizer: Tokenizer, candidates: Iterable[str]) -> Separator | None:
+def find_separator(tokenizer: TokenizerRoutes, candidates: Iterable[str]) -> Separator | None:
     """The first candidate that is one and the same token after a letter, a digit and a full stop."""
     for candidate in candidates:
         text = candidate.strip()
@@ -47,7 +53,7 @@ def find_separator(tokenizer: Tokenizer, candidates: Iterable[str]) -> Separator
     return None
 
 
-def encode(tokenizer: Tokenizer, separator: Separator, texts: Sequence[str]) -> list[list[int]]:
+def encode(tokenizer: TokenizerRoutes, separator: Separator, texts: Sequence[str]) -> list[list[int]]:
     """The ids of each text. One that holds the separator itself gets a request of its own."""
     joinable = [text for text in texts if separator.text not in text]
     encoded: list[list[int]] = []
@@ -60,7 +66,7 @@ def encode(tokenizer: Tokenizer, separator: Separator, texts: Sequence[str]) -> 
     return [tokenizer.tokenize(text) if separator.text in text else next(in_order) for text in texts]
 
 
-def spell(tokenizer: Tokenizer, separator: Separator, ids: Sequence[int]) -> list[str]:
+def spell(tokenizer: TokenizerRoutes, separator: Separator, ids: Sequence[int]) -> list[str]:
     """The text of each id, in one request. At most IDS_PER_REQUEST fit."""
     others = [id for id in ids if id != separator.id]
     # The separator goes before each id, not after it, because a decoder strips a space at the very start.
@@ -108,3 +114,21 @@ def _batches(texts: list[str]) -> Iterator[list[str]]:
         size += cost
     if batch:
         yield batch
+
+
+def repeated(text: str) -> str:
+    """The message that holds the copies. An empty text gives the message to compare it with.
+
+    >>> repeated("#"), repeated("")
+    ('a ############ b', 'a b')
+    """
+    return f"a {text * COPIES} b" if text else "a b"
+
+
+def collapsed(added_tokens: int) -> bool:
+    """Whether the copies cost at most one token each.
+
+    >>> collapsed(13), collapsed(36)
+    (True, False)
+    """
+    return added_tokens <= COPIES + _SEAMS

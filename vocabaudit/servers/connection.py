@@ -1,4 +1,4 @@
-"""HTTP to one server, with time-outs, bounded retries, and a key that goes nowhere else."""
+"""A server's URL as people paste it, and HTTP to it with time-outs, retries, and a key that goes nowhere else."""
 
 import json
 import os
@@ -11,13 +11,13 @@ from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from time import sleep
 from typing import Any, TypeVar
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 import httpx2
 
 from ..core.errors import VocabauditError, brief
 from ..support.files import MB
-from .address import Address
+from ..tokenizer.model_names import NOT_A_SERVER, is_model_page
 
 KEY_VARIABLE = "VOCABAUDIT_API_KEY"
 CONNECT_SECONDS = 10
@@ -41,6 +41,58 @@ _TRANSIENT: dict[int, str] = {
 }
 
 _T = TypeVar("_T")
+
+_INVALID = "That is not a valid server URL. It should look like http://localhost:8080."
+# A route at the end of a pasted URL. What stands before it is the server's root.
+_ROUTE = re.compile(
+    r"(/v1(/(models|chat/completions|completions|responses|messages))?"
+    r"|/api/(chat|generate|tags|show|version)|/(chat/completions|tokenize))$"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """The parts of a URL. Only `root` and `model` may be shown: the rest can hold secrets."""
+
+    root: str
+    model: str
+    query: str
+    login: tuple[str, str] | None  # the user and the password, as an HTTP client takes them
+
+    @property
+    def is_loopback(self) -> bool:
+        return is_loopback(urlsplit(self.root).hostname or "")
+
+
+def is_loopback(host: str) -> bool:
+    """Whether a host name means this machine.
+
+    >>> is_loopback("127.0.0.1"), is_loopback("127.example.com")
+    (True, False)
+    """
+    return bool(re.fullmatch(r"localhost|::1|127(\.\d+){3}", host.lower()))
+
+
+def parse_address(url: str) -> Address:
+    """Split a URL into the server's root, the model named after `#`, and the parts that may be secret.
+
+    >>> parse_address("http://localhost:8080/team/v1/chat/completions#qwen3")
+    Address(root='http://localhost:8080/team', model='qwen3', query='', login=None)
+    """
+    if is_model_page(url):  # every client and the proxy start here, so none can send a key to such a page
+        raise VocabauditError(NOT_A_SERVER)
+    try:
+        parts = urlsplit(url.strip())
+        if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+            raise VocabauditError(_INVALID)
+        _login, _, host = parts.netloc.rpartition("@")
+        prefix = _ROUTE.sub("", parts.path.rstrip("/"))
+        root = f"{parts.scheme}://{host}{prefix}"
+        httpx2.URL(root)  # the client is stricter than urlsplit
+    except (ValueError, httpx2.InvalidURL):
+        raise VocabauditError(_INVALID) from None  # the cause may quote a password
+    login = (unquote(parts.username), unquote(parts.password or "")) if parts.username else None
+    return Address(root, unquote(parts.fragment), parts.query, login)
 
 
 class RequestError(VocabauditError):
@@ -95,7 +147,7 @@ def unless_refused(ask: Callable[[], _T], control: Callable[[], object]) -> _T |
 
 
 @dataclass(frozen=True, slots=True)
-class _Reply:
+class _Received:
     response: httpx2.Response
     text: str
 
@@ -180,7 +232,7 @@ class Connection:
             raise self._failure(path, reply)
         return reply.text
 
-    def _send_with_retries(self, path: str, body: Any) -> _Reply:
+    def _send_with_retries(self, path: str, body: Any) -> _Received:
         for pause in PAUSES:
             try:
                 reply = self._send(path, body)
@@ -195,7 +247,7 @@ class Connection:
             sleep(pause if wait is None else wait)
         return self._send(path, body)
 
-    def _send(self, path: str, body: Any) -> _Reply:
+    def _send(self, path: str, body: Any) -> _Received:
         """Send one request. A redirect is followed only within the same server, since the key goes with it."""
         url = self._url(path)
         if body is None:
@@ -209,7 +261,7 @@ class Connection:
                 self._on_answer()
                 text = self._read(response, path, deadline)
             if not response.has_redirect_location:
-                return _Reply(response, text)
+                return _Received(response, text)
             target = url.join(response.headers["Location"])
             if (target.scheme, target.netloc) != (url.scheme, url.netloc):
                 place = self.redact(f"{target.scheme}://{target.netloc.decode()}")
@@ -234,7 +286,7 @@ class Connection:
                 raise httpx2.ReadTimeout("the reply does not end")
         return data.decode(errors="replace")
 
-    def _failure(self, path: str, reply: _Reply) -> RequestError:
+    def _failure(self, path: str, reply: _Received) -> RequestError:
         status = reply.response.status_code
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             remedy = f"Check {KEY_VARIABLE}" if self.has_key else f"Put its key in {KEY_VARIABLE}"

@@ -1,17 +1,22 @@
-"""Tells a server's structural tokens from its ordinary ones, by encoding alone.
+"""Finds a server's markers, where it does not say which they are.
 
-A tokenizer cuts a structural token out before it splits the text into words. So whatever stands beside that token is
-encoded as if it stood alone. An ordinary piece merges with some neighbour sooner or later: "ing" is a token, but in
-"a  inga" it joins the space before it or the letter after it. We put every piece between several pairs of neighbours,
-and keep those that never merge.
+- Where it spells its whole vocabulary, `find_structure` tells structural tokens from ordinary ones by encoding.
+- Where it does not, `try_each` tries the tokens of the built-in models on it.
+- A delimiter, such as `</parameter>`, is plain text to the tokenizer, so no test of tokens finds it. Where a server
+  does not show how it parses a reply, `borrow_delimiters` takes those of the nearest built-in models.
 """
 
 import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections import deque
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from ..core.errors import VocabauditError
+from ..core.profile import Marker, Profile
 from ..core.progress import Progress
-from ..core.vocabulary import Encoder
+from ..core.roles import Role
+from ..core.vocabulary import Encoder, Token, Vocabulary
+from ..tokenizer import catalog, compare
 
 # These are the start and end tokens of many models, and HTML's tags for struck-out text in others.
 _START_AND_END = ("<s>", "</s>")
@@ -37,21 +42,42 @@ _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # If more pieces than this never merge, apart from tags, the test does not work on this tokenizer.
 _MAX_SURVIVORS = 100
 
+_INCOMPLETE = "Only the catalog's markers could be tried on this server, so the list may be incomplete."
+
+# Likeness is the share of chat tokens that two models have in common, among those that either has.
+_MIN_LIKENESS = 0.4  # below this, a few tokens that many families share, such as <think>, would make a model near
+# A model counts as equally near if it has this much of the best likeness, since a server may add or hide a few tokens.
+_NEARLY_BEST = 0.8
+_PARSED_ROLES = (
+    Role.REASONING_START,
+    Role.REASONING_END,
+    Role.TOOL_CALL_START,
+    Role.TOOL_CALL_END,
+    Role.ARGUMENT_START,
+    Role.ARGUMENT_END,
+)
+
 
 @dataclass(frozen=True, slots=True)
-class Structure:
+class StructuralTokens:
     ids: dict[str, int]  # of each structural token, by its text
     complete: bool  # False if only tags could be told from ordinary pieces
 
 
-def find_structure(encoder: Encoder, pieces: Sequence[str], template: str, progress: Progress) -> Structure:
-    """Find the structural tokens among `pieces`, which is the whole vocabulary in the order of its ids."""
+def find_structure(encoder: Encoder, pieces: Sequence[str], template: str, progress: Progress) -> StructuralTokens:
+    """Find the structural tokens among `pieces`, which is the whole vocabulary in the order of its ids.
+
+    A tokenizer cuts a structural token out before it splits the text into words. So whatever stands beside that token
+    is encoded as if it stood alone. An ordinary piece merges with some neighbour sooner or later: "ing" is a token, but
+    in "a  inga" it joins the space before it or the letter after it. We put every piece between several pairs of
+    neighbours, and keep those that never merge.
+    """
     tags = {id: piece.strip() for id, piece in enumerate(pieces) if _TAG.fullmatch(piece.strip())}
     others = {id: piece for id, piece in enumerate(pieces) if id not in tags and _could_be_marker(piece)}
     survivors = _without_plain_punctuation(_never_merging(encoder, others, progress), template)
     complete = len(survivors) <= _MAX_SURVIVORS
     ids = {piece: id for id, piece in survivors.items() if complete or _is_tag_of_template(piece, template)}
-    return Structure(ids | _collapsing_tags(encoder, tags, progress), complete)
+    return StructuralTokens(ids | _collapsing_tags(encoder, tags, progress), complete)
 
 
 def _could_be_marker(piece: str) -> bool:
@@ -125,3 +151,143 @@ def guess_special(text: str, collapsing: Collection[str]) -> bool:
 def is_html(text: str, collapsing: Collection[str]) -> bool:
     """Whether the text looks like a start or end token, but is one of several HTML tags that collapse here."""
     return text in _START_AND_END and HTML_CONTROL in collapsing
+
+
+def families() -> list[list[Token]]:
+    """The catalog's tokens, worst and most common first.
+
+    A family is one token, or a run of numbered placeholders such as `<unused0>`, `<unused1>` and so on.
+    """
+    found = []
+    for row in compare.rows(catalog.load_all()):
+        markers = [cell for cell in row.cells if cell and _is_added_token(cell)]
+        if markers:
+            role = Role(max(markers, key=_precedence).role)
+            found.append([Token(text, None, special=True, role=role) for text in row.texts])
+    return found
+
+
+def _is_added_token(marker: Marker) -> bool:
+    """An under-trained token is left out: another model may have the same token, and have learnt it well."""
+    return marker.kind == "token" and marker.role != Role.UNDERTRAINED
+
+
+def _precedence(marker: Marker) -> tuple[bool, int]:
+    """Where models differ on a token's role, the gravest counts. "Refused" comes last: it is one runtime's habit."""
+    return marker.role != Role.REFUSED, marker.severity.rank
+
+
+def try_each(
+    collapses: Callable[[str], bool], has_budget: Callable[[], bool], name: str, source: str, progress: Progress
+) -> Vocabulary:
+    """Try one token after another while the budget lasts.
+
+    To save requests, the rest of a family is tried only if its first member collapses, and after all other families.
+    """
+    queue = deque(families())
+    found: dict[str, int | None] = {}
+    tried = 0
+    while queue:
+        progress("Trying markers", tried, tried + len(queue))
+        if not has_budget():
+            break
+        first, *others = queue.popleft()
+        tried += 1
+        if collapses(first.text):
+            found[first.text] = None
+            queue.extend([token] for token in others)
+            if first.text == "<s>":  # a start token, or HTML? The control tells.
+                queue.appendleft([Token(HTML_CONTROL, None, special=False)])
+    vocabulary = from_collapsed(found, name, source)
+    untried = sum(len(family) for family in queue)
+    if not untried:
+        return vocabulary
+    note = f"The request budget ran out with {untried:,} candidates untried. Raise --max-requests."
+    return replace(vocabulary, notes=(*vocabulary.notes, note))
+
+
+def from_collapsed(found: Mapping[str, int | None], name: str, source: str) -> Vocabulary:
+    """A vocabulary of the texts that collapsed. `found` gives each one's id, or None if the server does not show it."""
+    if not found:
+        raise VocabauditError(
+            f"None of the catalog's markers that were tried collapses on {source}, so its own are unknown. "
+            "Audit the model's files instead."
+        )
+    known = {token.text: token for family in families() for token in family}
+    tokens = [replace(known[text], id=id) for text, id in found.items() if text in known and not is_html(text, found)]
+    return Vocabulary(name, source, "measured", tuple(tokens), partial=True, notes=(_INCOMPLETE,))
+
+
+def shows_delimiters(vocabulary: Vocabulary) -> bool:
+    """Whether the server told how it parses replies, by a parser's name, by a template or by a rendered tool call."""
+    if vocabulary.parser_is_known is not None:
+        return vocabulary.parser_is_known
+    has_template = bool(vocabulary.templates or vocabulary.foreign_template)
+    return has_template or "call" in vocabulary.rendered or "result" in vocabulary.rendered
+
+
+def borrow_delimiters(vocabulary: Vocabulary) -> Vocabulary:
+    """The vocabulary with the delimiters of the nearest built-in models, and a note that names those."""
+    tokens = {token.text for token in vocabulary.tokens}
+    borrowed: dict[str, Role] = {}
+    lenders = []
+    for profile in nearest_models(vocabulary.name, tokens):
+        delimiters = [marker for marker in profile.markers if _may_be_delimiter(marker, profile)]
+        missing = [marker for marker in delimiters if marker.text not in tokens]
+        if missing:
+            lenders.append(profile.name)
+        for marker in missing:
+            borrowed.setdefault(marker.text, Role(marker.role))
+    if not borrowed:
+        return vocabulary
+    note = (
+        "The server does not show its delimiters, so those of the nearest built-in models are assumed: "
+        f"{', '.join(lenders)}. Audit the model's files to be sure."
+    )
+    return replace(vocabulary, assumed_delimiters=borrowed, notes=(*vocabulary.notes, note))
+
+
+def nearest_models(name: str, tokens: Collection[str]) -> list[Profile]:
+    """The built-in models with the most similar tokens, and any that `name` spells and that shares a token.
+
+    A name only adds to the list. A server may call a model anything, and a missed delimiter is the worse mistake.
+
+    >>> tokens = [marker.text for marker in catalog.load("qwen3").markers]
+    >>> [profile.name for profile in nearest_models("local", tokens)]
+    ['qwen3', 'qwen3-coder', 'qwen3.5']
+    """
+    # Placeholders come by the thousand, and would drown the few tokens that make a chat format.
+    chat_markers = {marker.text for marker in catalog.fallback_profile().markers}
+    found = chat_markers.intersection(tokens)
+    likeness = {}
+    for profile in catalog.models():
+        own = chat_markers.intersection(marker.text for marker in profile.markers if marker.kind == "token")
+        likeness[profile.name] = len(found & own) / len(found | own)
+    near_enough = max(_MIN_LIKENESS, _NEARLY_BEST * max(likeness.values()))
+    return [
+        catalog.load(built_in)
+        for built_in, share in likeness.items()
+        if share >= near_enough or (share > 0 and _is_named(built_in, name))
+    ]
+
+
+def _is_named(built_in: str, name: str) -> bool:
+    """Whether a served model's name holds a built-in's name or alias, in any case and with any punctuation.
+
+    >>> _is_named("qwen3-coder", "Qwen/Qwen3_Coder-30B"), _is_named("qwen3.5", "qwen3:55b")
+    (True, False)
+    """
+    return any(_words(known) in _words(name) for known in (built_in, *catalog.aliases(built_in)))
+
+
+def _words(name: str) -> str:
+    """The name's runs of letters and of digits, each with a space on both sides."""
+    words = re.findall(r"[a-z]+|[0-9]+", name.lower())
+    return f" {' '.join(words)} "
+
+
+def _may_be_delimiter(marker: Marker, profile: Profile) -> bool:
+    """A profile that was made without a token list takes tags for tokens, though they may be only text."""
+    if marker.role not in _PARSED_ROLES:
+        return False
+    return marker.kind == "delimiter" or profile.evidence == "inferred"

@@ -22,9 +22,9 @@ from ..tokenizer.sources import round_trip
 from ..wire import CHAT
 from ..wire.dialect import Dialect
 from ..wire.framing import Framing, split_reply
-from . import candidates, nearest
+from . import discovery
+from .batching import collapsed, repeated
 from .connection import Connection, RefusedError, complaint, faults_as_unavailable, unless_refused
-from .counting import collapsed, repeated
 from .listing import ModelList, Models, ServedModel, WantedModel, choose_model
 
 Message = dict[str, Any]
@@ -115,9 +115,9 @@ class Server(ABC):
         with self.expecting(), faults_as_unavailable():
             vocabulary = self.read_vocabulary(progress, budget)
         vocabulary = replace(vocabulary, facts=replace(vocabulary.facts, from_server=True))
-        if nearest.shows_delimiters(vocabulary):
+        if discovery.shows_delimiters(vocabulary):
             return vocabulary
-        return nearest.borrow_delimiters(vocabulary)
+        return discovery.borrow_delimiters(vocabulary)
 
     @abstractmethod
     def read_vocabulary(self, progress: Progress, budget: int) -> Vocabulary:
@@ -146,7 +146,7 @@ class Server(ABC):
         def has_budget() -> bool:
             return self.connection.requests < last_request
 
-        return candidates.try_each(self.collapse_test(), has_budget, self.model, self.source, progress)
+        return discovery.try_each(self.collapse_test(), has_budget, self.model, self.source, progress)
 
     def reserved_markers(self) -> tuple[Marker, ...]:
         """The strings that the server says it acts on. This costs no chat request, and fetches no vocabulary."""

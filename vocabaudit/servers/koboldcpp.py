@@ -10,8 +10,8 @@ from collections.abc import Callable
 
 from ..core.progress import Progress
 from ..core.vocabulary import Vocabulary
+from .batching import collapsed, repeated
 from .connection import Connection
-from .counting import collapsed, repeated
 from .interface import Server
 from .listing import ModelList, Models, fetch_models
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core.progress import Progress
 from ..core.vocabulary import Vocabulary
-from . import candidates
+from . import discovery
 from .connection import Connection
 from .discovery import HTML_CONTROL
 from .interface import Message, Pieces, Server
@@ -42,7 +42,7 @@ class Tgi(Server):
 
     def read_vocabulary(self, progress: Progress, budget: int) -> Vocabulary:
         texts = [HTML_CONTROL]
-        for family in candidates.families():
+        for family in discovery.families():
             texts += [token.text for token in family]
         found: dict[str, int | None] = {}
         for start in range(0, len(texts), _MARKERS_PER_REQUEST):
@@ -53,7 +53,7 @@ class Tgi(Server):
                 return self.try_catalog(progress, budget)
             tried = set(batch)
             found |= {piece.strip(): id for id, piece in pieces if piece.strip() in tried}
-        return candidates.from_collapsed(found, self.model, self.source)
+        return discovery.from_collapsed(found, self.model, self.source)
 
     def _cut_at_offsets(self, tokens: Any, text: str) -> Pieces | None:
         """Spell each token by the bytes that it covers. None if the server gives no offsets."""

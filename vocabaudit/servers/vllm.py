@@ -21,7 +21,7 @@ from ..core.vocabulary import Token, Vocabulary
 from ..tokenizer.conversations import QUESTION, conversations
 from ..tokenizer.sources import configs
 from ..wire import CHAT, MESSAGES, RESPONSES
-from . import batching, candidates, discovery
+from . import batching, discovery
 from .connection import Connection, unless_refused
 from .interface import MAX_VOCABULARY, Message, Pieces, Server, user_message
 from .listing import ModelList, Models
@@ -107,7 +107,7 @@ class Vllm(Server):
         for id in dict.fromkeys([*prompt[:1], *prompt[-2:]]):
             yield self.detokenize([id])
         # A marker that is written three times, and collapses, shows as three equal ids in a row.
-        worst = candidates.families()[:_SEPARATOR_CANDIDATES]
+        worst = discovery.families()[:_SEPARATOR_CANDIDATES]
         ids = self.tokenize("\n".join(first.text * 3 for first, *_ in worst))
         tripled = [a for a, b, c in zip(ids, ids[1:], ids[2:], strict=False) if a == b == c]
         # The last hope is the start token that the tokenizer adds to any text.

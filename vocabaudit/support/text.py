@@ -1,8 +1,12 @@
-"""Replacements in a text, and where they move its other characters."""
+"""Places in a text: spans, edits, and the ways between offsets, lines and an edited copy."""
 
-from bisect import bisect_left
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from operator import attrgetter
+from typing import NamedTuple, Self
+
+from ..core.findings import Position
 
 
 class Span(NamedTuple):
@@ -36,6 +40,19 @@ def apply(text: str, edits: Iterable[Edit]) -> str:
     return "".join(pieces)
 
 
+def span_around(spans: Sequence[Span], offset: int) -> Span | None:
+    """The span that holds an offset. The spans are in order and do not overlap.
+
+    >>> spans = [Span(2, 4), Span(7, 9)]
+    >>> span_around(spans, 3), span_around(spans, 4)
+    (Span(start=2, end=4), None)
+    """
+    started = bisect_right(spans, offset, key=attrgetter("start"))
+    if started and offset < spans[started - 1].end:
+        return spans[started - 1]
+    return None
+
+
 class OffsetMap:
     """Leads from offsets in an edited copy back to the text. Here "a cat!" becomes "a tiger!":
 
@@ -44,27 +61,61 @@ class OffsetMap:
     (1, 6)
     """
 
-    def __init__(self, edits: Sequence[Edit]) -> None:
-        self._edits = edits
-        # Where each replacement stands in the edited copy.
-        self._new_starts: list[int] = []
+    def __init__(self, edits: Iterable[tuple[int, int, str]]) -> None:
+        self._new_starts: list[int] = []  # where each replacement stands in the copy
         self._new_ends: list[int] = []
+        self._growths = [0]  # by how much the copy is ahead of the text after so many edits
         growth = 0
         for start, end, replacement in edits:
             self._new_starts.append(start + growth)
             growth += len(replacement) - (end - start)
             self._new_ends.append(end + growth)
+            self._growths.append(growth)
 
-    def old_offset(self, new_offset: int) -> int:
-        """Where an offset of the edited copy, which is not inside a replacement, came from."""
-        edits_before = bisect_left(self._new_starts, new_offset)
-        if edits_before == 0:
-            return new_offset
-        nearest = edits_before - 1
-        return self._edits[nearest].end + new_offset - self._new_ends[nearest]
+    @classmethod
+    def of_utf8(cls, text: str) -> Self:
+        """Leads from the bytes of a text back to its characters.
+
+        >>> OffsetMap.of_utf8("é = 1").old_offset(3)
+        2
+        """
+        wide = () if text.isascii() else re.finditer(r"[^\x00-\x7f]", text)
+        return cls((*character.span(), character.group().encode().decode("latin-1")) for character in wide)
+
+    def old_offset(self, offset: int) -> int:
+        """Where an offset of the copy, which is not inside a replacement, came from: before any text deleted there."""
+        return offset - self._growths[bisect_left(self._new_starts, offset)]
+
+    def old_span(self, start: int, end: int) -> Span:
+        """Where `copy[start:end]` came from, without the text that was deleted just before and after it.
+
+        >>> OffsetMap([Edit(0, 2, ""), Edit(5, 7, "")]).old_span(0, 3)
+        Span(start=2, end=5)
+        """
+        return Span(start - self._growths[bisect_right(self._new_ends, start)], self.old_offset(end))
 
 
-# How much two sequences have in common at either end.
+class LineMap:
+    r"""Leads between the offsets in a text and its lines and columns, which count from 1.
+
+    A line ends at "\n", as for git. To a scan and to editors a lone "\r" ends one too, which `ends_at_return` asks for.
+
+    >>> lines = LineMap("a\nbc")
+    >>> lines.position(3), lines.offset(2, 2), lines.starts
+    (Position(line=2, column=2), 3, [0, 2])
+    """
+
+    def __init__(self, text: str, ends_at_return: bool = False) -> None:
+        line_ends = re.finditer(r"\r\n?|\n" if ends_at_return else r"\n", text)
+        self.starts = [0, *(line_end.end() for line_end in line_ends)]
+
+    def position(self, offset: int) -> Position:
+        line = bisect_right(self.starts, offset)
+        return Position(line, offset - self.starts[line - 1] + 1)
+
+    def offset(self, line: int, column: int) -> int:
+        """A line past the end counts as the last."""
+        return self.starts[min(line, len(self.starts)) - 1] + column - 1
 
 
 def shared_start(one: Iterable[object], other: Iterable[object]) -> int:

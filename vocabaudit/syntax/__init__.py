@@ -1,17 +1,50 @@
-"""Says whether a place in source text is a string, a comment or code.
+"""Reads source files: what is a string, a comment or code, and how a string may be spelt otherwise.
 
-This runs in a bounded worker, which must start fast. So it stands outside the scan's package, and imports little.
+Each language has a module, and an entry in `LANGUAGES`. A bounded worker must start fast, so this file imports little,
+and a grammar or a language is loaded only when a file needs it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-from .grammars import DATA_GRAMMARS, GRAMMARS
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
+    import tree_sitter
+
     from ..core.findings import Context
+    from .language import Language
+    from .source import Source
+
+
+class Syntax(NamedTuple):
+    """Where to find a language's `Language` class and its tree-sitter grammar, each as `module:name`."""
+
+    language: str
+    grammar: str
+    is_data: bool = False  # and so never a program
+    needs_stand_in: bool = False  # its grammar takes `/*` in some strings for a comment: see `Language.stand_in`
+
+
+_SUFFIXES = {
+    Syntax(".python:Python", "tree_sitter_python:language"): ".py .pyi",
+    Syntax(".javascript:JavaScript", "tree_sitter_javascript:language"): ".js .jsx .mjs .cjs",
+    Syntax(".javascript:TypeScript", "tree_sitter_typescript:language_typescript"): ".ts .mts .cts",
+    Syntax(".javascript:Tsx", "tree_sitter_typescript:language_tsx"): ".tsx",
+    Syntax(".c:C", "tree_sitter_c:language", needs_stand_in=True): ".c",
+    Syntax(".c:Cpp", "tree_sitter_cpp:language", needs_stand_in=True): ".h .cc .cpp .cxx .hh .hpp",
+    Syntax(".csharp:CSharp", "tree_sitter_c_sharp:language"): ".cs",
+    Syntax(".java:Java", "tree_sitter_java:language", needs_stand_in=True): ".java",
+    Syntax(".go:Go", "tree_sitter_go:language"): ".go",
+    Syntax(".rust:Rust", "tree_sitter_rust:language"): ".rs",
+    Syntax(".json:Json", "tree_sitter_json:language", is_data=True): ".json .jsonc .jsonl .ndjson",
+    Syntax(".yaml:Yaml", "tree_sitter_yaml:language", is_data=True): ".yaml .yml",
+    Syntax(".toml:Toml", "tree_sitter_toml:language", is_data=True): ".toml",
+}
+# By the suffix of a file.
+LANGUAGES = {suffix: syntax for syntax, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
 
 
 def contexts_at(name: str, suffix: str, text: str, offsets: Sequence[int]) -> list[Context]:
@@ -21,7 +54,7 @@ def contexts_at(name: str, suffix: str, text: str, offsets: Sequence[int]) -> li
     ['code', 'string', 'comment']
     """
     # Each branch imports only the library that it needs.
-    if suffix in GRAMMARS or suffix in DATA_GRAMMARS:
+    if suffix in LANGUAGES:
         from .parsing import parsed_contexts
 
         contexts = parsed_contexts(suffix, text, offsets)
@@ -31,3 +64,28 @@ def contexts_at(name: str, suffix: str, text: str, offsets: Sequence[int]) -> li
     from .lexing import lexed_contexts
 
     return lexed_contexts(name, text, offsets)
+
+
+def parse(suffix: str, text: str) -> Source:
+    """For a suffix in `LANGUAGES`. Parse a stranger's file only in a bounded worker."""
+    from .source import Source
+
+    return Source(text, grammar_for(suffix), language_for(suffix).stand_in(text))
+
+
+@cache
+def language_for(suffix: str) -> Language:
+    language: Language = _load(LANGUAGES[suffix].language)()
+    return language
+
+
+@cache
+def grammar_for(suffix: str) -> tree_sitter.Language:
+    import tree_sitter
+
+    return tree_sitter.Language(_load(LANGUAGES[suffix].grammar)())
+
+
+def _load(address: str) -> Any:
+    module, name = address.split(":")
+    return getattr(import_module(module, __name__), name)

@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
-from tree_sitter import Node, Parser, Tree
+from tree_sitter import Language, Node, Parser, Tree
 
 from ..support.text import Span
-from .grammars import DATA_GRAMMARS, GRAMMARS, Grammar
-from .source import Source, language_of
+from . import LANGUAGES, grammar_for, language_for
+from .source import Source
 
 if TYPE_CHECKING:
     from ..core.findings import Context
@@ -27,8 +27,6 @@ _IN_MACRO = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-# These grammars take `/*` in some strings for a comment: see `Language.stand_in`.
-_NEED_A_STAND_IN = (GRAMMARS[".c"], GRAMMARS[".cpp"], GRAMMARS[".java"])
 # An empty line before a Python class or function, which as a rule stands between two statements.
 _BEFORE_DEFINITION = re.compile(r"\n\n(?= *(?:def |class |async def |@))")
 
@@ -53,7 +51,7 @@ def parsed_contexts(suffix: str, text: str, offsets: Sequence[int]) -> list[Cont
     None for a data file that does not parse, such as a template of YAML, whose tree says little.
     """
     tree = _parse_as_far_as(suffix, text, max(offsets, default=0))
-    if suffix in DATA_GRAMMARS and tree.root_node.has_error:
+    if LANGUAGES[suffix].is_data and tree.root_node.has_error:
         return None
     cursor = _ForwardCursor(tree)
     contexts: list[Context] = []
@@ -68,13 +66,10 @@ def parsed_contexts(suffix: str, text: str, offsets: Sequence[int]) -> list[Cont
 
 def _parse_as_far_as(suffix: str, text: str, offset: int) -> Tree:
     """A tree that reaches past the offset. Parsing is slow, and Python can be cut off after any whole statement."""
-    grammar = GRAMMARS.get(suffix) or DATA_GRAMMARS[suffix]
-    if grammar in _NEED_A_STAND_IN:
-        from .languages import LANGUAGES  # slow to import
-
-        text = LANGUAGES[suffix].stand_in(text)
-    parser = Parser(language_of(grammar))
-    if grammar is GRAMMARS[".py"] and (gap := _BEFORE_DEFINITION.search(text, offset)):
+    if LANGUAGES[suffix].needs_stand_in:
+        text = language_for(suffix).stand_in(text)
+    parser = Parser(grammar_for(suffix))
+    if LANGUAGES[suffix] is LANGUAGES[".py"] and (gap := _BEFORE_DEFINITION.search(text, offset)):
         tree = parser.parse(text[: gap.end()].encode())
         if not tree.root_node.has_error:  # an error may mean that the cut fell inside a string or brackets
             return tree
@@ -150,11 +145,10 @@ def _is_comment(kind: str) -> bool:
 
 
 @cache
-def _types_with_comments(grammar: Grammar) -> tuple[str, ...]:
+def _types_with_comments(grammar: Language) -> tuple[str, ...]:
     """They are read from the grammar, since its next version may have another, as for the `///` of C#."""
-    language = language_of(grammar)
-    ids = filter(language.node_kind_is_named, range(language.node_kind_count))
-    kinds = {language.node_kind_for_id(id) or "" for id in ids}
+    ids = filter(grammar.node_kind_is_named, range(grammar.node_kind_count))
+    kinds = {grammar.node_kind_for_id(id) or "" for id in ids}
     return tuple(sorted(kind for kind in kinds if _is_comment(kind) or kind == _MACRO_BODY))
 
 

@@ -8,8 +8,6 @@ from typing import Any, TypeVar
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
-from .grammars import Grammar
-
 T = TypeVar("T")
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
@@ -17,21 +15,21 @@ _MAX_QUERIED = 30_000  # nodes; a query counts depth in 16 bits, and takes quadr
 
 
 class Source:
-    """The text must hold no lone surrogate. A `stand_in` is parsed in its place: see `Language.stand_in`.
+    """The text must hold no lone surrogate. The `stand_in` is parsed in its place: see `Language.stand_in`.
 
     Ask it, and never a node, for a parent or a sibling. A node searches for those from the root, and in a sum of
     thousands of strings the root is thousands of steps away.
 
-    >>> from .grammars import GRAMMARS
-    >>> source = Source('é = "a"', GRAMMARS[".py"])
+    >>> from . import parse
+    >>> source = parse(".py", 'é = "a"')
     >>> [(source.start(node), source.text_of(node)) for node in source.nodes(("string",))]
     [(4, '"a"')]
     """
 
-    def __init__(self, text: str, grammar: Grammar, stand_in: str | None = None) -> None:
+    def __init__(self, text: str, grammar: Language, stand_in: str) -> None:
         self.text = text
         self.grammar = grammar
-        self._stand_in = stand_in or text
+        self._stand_in = stand_in
         self._parents: dict[Node, tuple[Node, int]] = {}  # each with the node's index among its children
         self._inherited: dict[object, dict[Node, Any]] = {}
         # Where each character of several bytes ends, and by how much bytes outnumber characters from there on.
@@ -44,7 +42,7 @@ class Source:
 
     @cached_property
     def root(self) -> Node:
-        return Parser(language_of(self.grammar)).parse(self._stand_in.encode()).root_node
+        return Parser(self.grammar).parse(self._stand_in.encode()).root_node
 
     def start(self, node: Node) -> int:
         return self._offset(node.start_byte)
@@ -87,8 +85,8 @@ class Source:
     def inherited(self, node: Node, step: Callable[[Node, Node, T, "Source"], T], of_root: T) -> T:
         """A fact that is handed down from the root. `step(inner, outer, of_outer, source)` runs once for a node.
 
-        >>> from .grammars import GRAMMARS
-        >>> source = Source("[[1]]", GRAMMARS[".py"])
+        >>> from . import parse
+        >>> source = parse(".py", "[[1]]")
         >>> def lists_around(inner, outer, count, source):
         ...     return count + (outer.type == "list")
         >>> source.inherited(source.nodes(("integer",))[0], lists_around, 0)
@@ -135,11 +133,6 @@ def _nearest_of(types: tuple[str, ...]) -> Callable[[Node, Node, Node | None, So
 
 
 @cache
-def language_of(grammar: Grammar) -> Language:
-    return Language(grammar())
-
-
-@cache
-def _query(grammar: Grammar, types: tuple[str, ...]) -> Query:
+def _query(grammar: Language, types: tuple[str, ...]) -> Query:
     alternatives = " ".join(f"({name})" for name in types)
-    return Query(language_of(grammar), f"[{alternatives}] @node")
+    return Query(grammar, f"[{alternatives}] @node")

@@ -19,12 +19,10 @@ from .bulk import bulk_hunks
 from .changes import Changes, changes_since, hunks_without_bulk, work_tree_root
 from .damage import Damage
 from .diff import ChangedFile, Hunk
-from .leaks import find_leaks, without_own_names
+from .leaks import find_leaks, restore_sentinels, without_own_names
 from .missing import find_missing
 from .notebooks import Notebooks
-from .restore import restore_sentinels
-from .since_snapshot import changes_since_snapshot, notes_on
-from .snapshot import Snapshot
+from .snapshot import Snapshot, changes_since_snapshot, notes_on
 
 _FILES_NAMED = 3
 

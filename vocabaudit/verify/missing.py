@@ -1,5 +1,9 @@
 """Finds the markers that an edit lost: by value in strings, and by a comparison of lines everywhere else."""
 
+import os
+import re
+import stat
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -7,18 +11,230 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ..codec.encoder import Encoder
-from ..scan.context import MAX_PARSED, Classifier
+from ..core.errors import VocabauditError
+from ..project.git import git_paths
+from ..project.walk import relative
+from ..scan.context import MAX_PARSED, MAX_SECONDS, Classifier
+from ..support.files import MB
 from ..support.harmless import without_surrogates
-from .copies import find_copies
-from .cuts import find_cuts, find_emptied
-from .damage import Damage
+from ..support.workers import Worker, WorkerDiedError
+from ..syntax import LANGUAGES
+from ..syntax.strings import is_valid
+from .changes import read_current, text_lines
+from .damage import Damage, damage_at
 from .diff import ChangedFile, Hunk, Line, added_lines, find_hunks, line_starts, removed_lines
-from .gaps import count_markers, traded_places
-from .losses import Loss, trace_losses
-from .open_quotes import find_open_quotes
-from .reading import parse_files
-from .respelling import with_plain_markers
-from .values import Verdicts, judge_values
+from .disguises import with_plain_markers
+from .lines import Loss, find_occurrences, trace_losses
+from .strings import parse_files, suffix_of
+from .values import Verdicts, count_markers, judge_values, traded_places
+
+# Finds the file of which a new file is a copy. The original need not have changed, so no diff shows it.
+
+
+MAX_COPY = 1 * MB
+MAX_SEARCHED = 32 * MB  # all the possible originals together
+_NEAREST = 16  # how many files of each group are tried, above and below the size of the new one
+_MIN_SHARED = 0.7  # of the distinct lines of each file, not counting those with markers
+
+
+@dataclass(frozen=True, slots=True)
+class _Original:
+    lines: list[str]
+    plain: frozenset[str]  # its distinct lines that hold no marker
+    marked: frozenset[str]
+
+
+def find_copies(encoder: Encoder, root: str, files: Sequence[ChangedFile]) -> Iterator[ChangedFile]:
+    """Each new file that is a copy of one with markers, with the original's lines as its old ones."""
+    sizes = {file.path: sum(map(len, file.new_lines)) + len(file.new_lines) for file in files if not file.old_lines}
+    new_files = [file for file in files if 0 < sizes.get(file.path, 0) <= MAX_COPY]
+    if not new_files:
+        return
+    originals = _Originals(encoder, root, files)
+    for file in new_files:
+        contents = _distinct(file.new_lines)
+        candidates = originals.near(file.path, sizes[file.path])
+        rated = [(_likeness(original, contents), original) for original in candidates]
+        likeness, best = max(rated, key=lambda pair: pair[0], default=(0.0, None))
+        if best is not None and likeness >= _MIN_SHARED and not best.marked <= contents:
+            yield ChangedFile(file.path, best.lines, file.new_lines)
+
+
+def _distinct(lines: Sequence[str]) -> frozenset[str]:
+    return frozenset(map(str.strip, lines)) - {""}
+
+
+def _likeness(original: _Original, contents: frozenset[str]) -> float:
+    """From 0 to 1, and 2 for an exact copy, which must win over a likeness to any other file."""
+    if original.plain | original.marked == contents:
+        return 2
+    expected = max(len(original.plain), len(contents) - len(original.marked), 1)
+    return len(original.plain & contents) / expected
+
+
+def _groups(path: str) -> tuple[tuple[str, str], ...]:
+    """A copy has the name of its original, or its folder, or at least its suffix."""
+    folder, name = os.path.split(path)
+    return ("name", name), ("folder", folder), ("suffix", os.path.splitext(name)[1])
+
+
+class _Originals:
+    """The files that were there before the edit. Only those near a new file in size are read."""
+
+    def __init__(self, encoder: Encoder, root: str, files: Sequence[ChangedFile]) -> None:
+        self._encoder = encoder
+        self._old_lines = {file.path: file.old_lines for file in files}
+        self._read: dict[str, _Original | None] = {}
+        self._budget = MAX_SEARCHED
+        self._by_group: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
+        for name in git_paths(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"):
+            path = relative(os.path.join(root, name))
+            is_new = self._old_lines.get(path) == []
+            size = 0 if is_new else _size_of(path)
+            if 0 < size <= MAX_COPY:
+                for group in _groups(path):
+                    self._by_group[group].append((size, path))
+        for members in self._by_group.values():
+            members.sort()
+
+    def near(self, path: str, size: int) -> list[_Original]:
+        """Those with markers."""
+        nearest: dict[str, int] = {}
+        for group in _groups(path):
+            members = self._by_group.get(group, [])
+            middle = bisect_left(members, (size, ""))
+            nearest.update(
+                (other, its_size) for its_size, other in members[max(middle - _NEAREST, 0) : middle + _NEAREST]
+            )
+        for other, its_size in nearest.items():
+            if other not in self._read and size // 2 <= its_size <= self._budget:
+                self._budget -= its_size
+                self._read[other] = self._original_at(other)
+        return [original for other in nearest if (original := self._read.get(other))]
+
+    def _original_at(self, path: str) -> _Original | None:
+        try:
+            lines = self._old_lines.get(path) or text_lines(read_current(path))
+        except VocabauditError:
+            return None
+        contents = list(_distinct(lines))
+        revealed = with_plain_markers(self._encoder, "\0\n".join(contents))  # a NUL keeps two lines from being joined
+        if not self._encoder.markers_in(revealed):
+            return None
+        revealed_lines = zip(contents, revealed.split("\0\n"), strict=False)
+        marked = frozenset(content for content, plain in revealed_lines if self._encoder.markers_in(plain))
+        return _Original(lines, frozenset(contents) - marked, marked)
+
+
+def _size_of(path: str) -> int:
+    """0 for what is not a regular file."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return 0
+    return status.st_size if stat.S_ISREG(status.st_mode) else 0
+
+
+# Finds the files that were emptied, or that end where a line began with a marker, as when a model stops there.
+
+
+def find_cuts(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
+    """A cut leaves no new version of the marker's line, so a comparison of lines takes it for a deletion."""
+    removed = {(line.path, line.number) for line in removed_lines(hunks)}
+    for file in files:
+        tail = _removed_tail(file, removed)
+        if not tail or not file.new_lines:
+            continue
+        occurrences = find_occurrences(encoder, with_plain_markers(encoder, tail[0].text))
+        if not occurrences or occurrences[0].before:
+            continue
+        last_old = _last_filled(file.path, file.old_lines[: tail[0].number - 1])
+        last_new = _last_filled(file.path, file.new_lines)
+        if last_old is None or last_new is None or last_old.content != last_new.content:
+            continue
+        # The last entry of a list of markers may well be deleted.
+        is_last_entry = len(tail) == 1 and bool(encoder.markers_in(last_old.text))
+        if not is_last_entry and not _has_moved(tail, hunks):
+            end = Line(file.path, len(file.new_lines), file.new_lines[-1])
+            yield damage_at(end, len(end.text), len(end.text), "cut", occurrences[0].marker)
+
+
+def find_emptied(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    """The first marker of each file that is still there, with nothing but white space in it."""
+    for file in files:
+        if any(map(str.strip, file.new_lines)) or not os.path.lexists(file.path):
+            continue
+        if occurrences := find_occurrences(encoder, with_plain_markers(encoder, "\n".join(file.old_lines))):
+            yield damage_at(Line(file.path, 1, ""), 0, 0, "cut", occurrences[0].marker)
+
+
+def _removed_tail(file: ChangedFile, removed: set[tuple[str, int]]) -> list[Line]:
+    """The lines that were removed from the end of the file, without the blank ones."""
+    tail = []
+    for number in range(len(file.old_lines), 0, -1):
+        line = Line(file.path, number, file.old_lines[number - 1])
+        if not line.content:
+            continue
+        if (file.path, number) not in removed:
+            break
+        tail.append(line)
+    return tail[::-1]
+
+
+def _last_filled(path: str, lines: Sequence[str]) -> Line | None:
+    numbers = range(len(lines), 0, -1)
+    return next((Line(path, number, lines[number - 1]) for number in numbers if lines[number - 1].strip()), None)
+
+
+def _has_moved(tail: Sequence[Line], hunks: Sequence[Hunk]) -> bool:
+    return any(line.content == tail[0].content for line in added_lines(hunks))
+
+
+# Finds the new lines that end with an opening quote, as `START = '` does when a model stops at the marker.
+#
+# No old line says which marker was meant. But valid code never ends so, which makes this sign a safe one.
+
+
+_OPENING_QUOTE = re.compile(r"""(?:[=:(,\[{+]\s*|\breturn\s+)[a-zA-Z]{0,2}["']""")
+
+
+def find_open_quotes(files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
+    """The first in each file, since a parser cannot be trusted with the rest."""
+    suspects: dict[str, Line] = {}
+    for hunk in hunks:
+        if suffix_of(hunk.path) in LANGUAGES and hunk.path not in suspects:
+            line = next(filter(_ends_with_opening_quote, hunk.added), None)
+            if line is not None:
+                suspects[hunk.path] = line
+    for file in files:
+        line = suspects.get(file.path)
+        if line is not None and _is_the_syntax_error(file, line):
+            yield damage_at(line, len(line.text), len(line.text), "cut", marker="")
+
+
+def _ends_with_opening_quote(line: Line) -> bool:
+    content = line.content
+    if not content.endswith(("'", '"')) or content.count(content[-1]) % 2 == 0:
+        return False
+    return any(match.end() == len(content) for match in _OPENING_QUOTE.finditer(content))
+
+
+def _is_the_syntax_error(file: ChangedFile, line: Line) -> bool:
+    """Whether the parser rejects the line, and accepts the file without it. In a comment, say, a quote is harmless."""
+    index = line.number - 1
+    without_line = [*file.new_lines[:index], *file.new_lines[index + 1 :]]
+    worker = Worker()
+    try:
+        return not _parses(worker, file.path, file.new_lines) and _parses(worker, file.path, without_line)
+    except WorkerDiedError:
+        return False
+    finally:
+        worker.stop()
+
+
+def _parses(worker: Worker, path: str, lines: Sequence[str]) -> bool:
+    text = without_surrogates("\n".join(lines))
+    return len(text) <= MAX_PARSED and worker.call_bounded(MAX_SECONDS, is_valid, suffix_of(path), text)
 
 
 @dataclass(frozen=True, slots=True)

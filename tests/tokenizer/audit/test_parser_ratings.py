@@ -8,7 +8,7 @@ from parser_damage import RECORDING, damaging, missed
 from vocabaudit import load_profile
 from vocabaudit.core.roles import Role
 from vocabaudit.core.vocabulary import Token, Vocabulary
-from vocabaudit.servers.ollama_parsers import PARSERS
+from vocabaudit.servers.ollama import PARSERS
 from vocabaudit.tokenizer.audit import audit, rate_reserved
 
 DAMAGING = damaging(json.loads(RECORDING.read_bytes()))

@@ -4,11 +4,11 @@ import pytest
 
 from vocabaudit.core.roles import Role
 from vocabaudit.core.vocabulary import Token
-from vocabaudit.tokenizer.audit.roles import Clues, Judgement, rate_delimiter, rate_token
+from vocabaudit.tokenizer.audit.roles import Judgement, RoleClues, rate_delimiter, rate_token
 
 
 def rate(text, *, special=False, stop=False, position=None, in_template=False, key=None):
-    clues = Clues(
+    clues = RoleClues(
         stops=frozenset([text] if stop else []),
         positions={text: position} if position else {},
         in_template=frozenset([text] if in_template else []),
@@ -17,7 +17,7 @@ def rate(text, *, special=False, stop=False, position=None, in_template=False, k
     return rate_token(Token(text, 7, special), clues, collapses=True)
 
 
-NO_CLUES = Clues(frozenset(), {}, frozenset(), {})
+NO_CLUES = RoleClues(frozenset(), {}, frozenset(), {})
 
 # Each role's severity as a token and as a delimiter.
 SEVERITIES = {
@@ -67,7 +67,7 @@ def test_plain_text_is_no_marker(text, clues):
 
 
 def test_a_config_names_only_the_token_with_that_text():
-    clues = Clues(frozenset(), {}, frozenset(), json.loads('{"bos_token": "<q2>"}'))
+    clues = RoleClues(frozenset(), {}, frozenset(), json.loads('{"bos_token": "<q2>"}'))
     roles = [rate_token(Token(text, 7, True), clues, collapses=True).role for text in ("<q1>", "<q2>", "<q3>")]
     assert roles == ["other", "start", "other"]
 

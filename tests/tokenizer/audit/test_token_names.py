@@ -1,6 +1,6 @@
 import pytest
 
-from vocabaudit.tokenizer.audit import names
+from vocabaudit.tokenizer import token_names
 
 NAMES = {
     "stop": ["<|endoftext|>", "<｜end▁of▁sentence｜>", "[EOS]", "</s>"],
@@ -21,14 +21,14 @@ NAMES = {
 
 @pytest.mark.parametrize("role", NAMES)
 def test_well_known_names(role):
-    assert {text: names.role_of(text) for text in NAMES[role]} == dict.fromkeys(NAMES[role], role)
+    assert {text: token_names.role_of(text) for text in NAMES[role]} == dict.fromkeys(NAMES[role], role)
 
 
 @pytest.mark.parametrize("text", ["", " \n", "▁▁", "▁word", "ü", "§", "<td>", "</td>", "<br/>"])
 def test_content_is_plain(text):
-    assert names.is_plain(text)
+    assert token_names.is_plain(text)
 
 
 @pytest.mark.parametrize("text", ["\x02", "\ue000", "<think>", "<td>x", "@@"])
 def test_anything_else_is_not_plain(text):
-    assert not names.is_plain(text)
+    assert not token_names.is_plain(text)

@@ -10,8 +10,8 @@ from builders import cli, process, refusal, serving, token_config, write, write_
 from vocabaudit import VocabauditError, load_profile, models
 from vocabaudit.cli.proxy_options import _by_name
 from vocabaudit.core.profile import LocalFolder
-from vocabaudit.servers.address import parse_address
-from vocabaudit.tokenizer.sources.addresses import HubName, parse_hub_name
+from vocabaudit.servers.connection import parse_address
+from vocabaudit.tokenizer.model_names import HubName, parse_hub_name
 
 COMMIT = "a" * 40
 

@@ -9,7 +9,7 @@ import sentencepiece
 from builders import TEMPLATE, TOKENS, cli, rated, refusal, token_config, tokenizer_json, write, write_gguf
 
 from vocabaudit import load_profile
-from vocabaudit.tokenizer.sources.gguf_header import read_header
+from vocabaudit.tokenizer.sources.gguf import read_header
 
 LFS = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 11422654\n"
 

@@ -10,7 +10,7 @@ import pytest
 from builders import cli, process, refusal, serving, write
 
 from vocabaudit import VocabauditError, load_profile
-from vocabaudit.tokenizer.weights import safetensors
+from vocabaudit.tokenizer.weights import embeddings
 
 # A byte-level vocabulary: "Ġ" is a space, and the last eleven of the Latin-1 letters are the bytes F5 to FF.
 ALPHABET = [*map(chr, range(0x21, 0x7F)), "Ġ", "Ċ", *map(chr, range(0xC0, 0x100))]
@@ -68,7 +68,7 @@ pytestmark = pytest.mark.usefixtures("here")
 
 @pytest.mark.parametrize("dtype", ["F32", "F16", "BF16"])
 def test_only_tokens_that_text_can_produce_are_listed(dtype, monkeypatch):
-    monkeypatch.setattr(safetensors, "BLOCK_SIZE", 10_000)
+    monkeypatch.setattr(embeddings, "BLOCK_SIZE", 10_000)
     profile = audit({"model.safetensors": stored({"wpe.weight": matrix([]), INPUT: matrix()}, dtype)})
     assert [(marker.text, marker.id, marker.severity) for marker in profile.markers] == [
         ("<|im_end|>", IDS["<|im_end|>"], "critical"),

@@ -13,9 +13,8 @@ from ...core.findings import FileReport, Report
 from ...core.profile import Profile, Severity
 from ...project.config import Config
 from ...project.patterns import Root
-from ...project.walk import relative
+from ...project.walk import Coverage, relative
 from ...scan import run_scan
-from ...scan.coverage import Coverage
 from ...scan.scopes import Scopes
 from ...tokenizer import catalog
 from .kept import Meanings

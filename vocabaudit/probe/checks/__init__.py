@@ -1,30 +1,20 @@
 """The checks, one module each. A new one gets a module with a `Check`, a line here, and a section in docs/probe.md."""
 
-from . import (
-    chat_truncation,
-    context_overflow,
-    copy_length,
-    marker_echo,
-    marker_input,
-    marker_reasoning,
-    marker_tool,
-    responses_state,
-    responses_truncation,
-)
+from . import copy_length, cuts, markers, state
 from .interface import Check
 
 # By id, in the order in which they run.
 CHECKS: dict[str, Check] = {
     check.id: check
     for check in (
-        marker_input.CHECK,
-        marker_echo.CHECK,
-        marker_tool.CHECK,
-        marker_reasoning.CHECK,
+        markers.CHECK,
+        markers.CHECK_MARKER_ECHO,
+        markers.CHECK_MARKER_TOOL,
+        markers.CHECK_MARKER_REASONING,
         copy_length.CHECK,
-        responses_truncation.CHECK,
-        chat_truncation.CHECK,
-        responses_state.CHECK,
-        context_overflow.CHECK,
+        cuts.CHECK,
+        cuts.CHECK_CHAT_TRUNCATION,
+        state.CHECK,
+        cuts.CHECK_CONTEXT_OVERFLOW,
     )
 }

@@ -9,7 +9,7 @@ from io import StringIO
 from ...core.findings import CELL_FIELDS, Report, each_finding, has_cells
 from ...core.profile import MARKER_FIELDS, Profile, marker_fields
 from ...tokenizer import compare
-from ...tokenizer.agreement import agreement
+from ...tokenizer.compare import agreement
 from .. import audit_words
 from ..view import View
 

@@ -9,7 +9,7 @@ from ...core.findings import CELL_FIELDS, FileReport, Finding, Report, each_find
 from ...core.profile import Profile
 from ...core.stored import SCHEMA_VERSION, profile_document
 from ...tokenizer import catalog, compare
-from ...tokenizer.agreement import agreement
+from ...tokenizer.compare import agreement
 from .. import audit_words, words
 from ..view import View
 

@@ -1,24 +1,35 @@
 """Works out a model's markers from its vocabulary.
 
-`render` runs the chat template on made-up conversations, `template` reads roles from the result, `collapse` proves
-which texts encode to one token, and `roles` weighs that evidence. Without a token list, `inference` guesses one.
+`render` runs the chat template on made-up conversations. `template` reads roles from the result, and guesses the tokens
+where there is no list of them. Encoding proves which strings collapse, that is, become one token's id. `roles` weighs
+that evidence.
 """
 
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ...core.errors import VocabauditError
 from ...core.profile import MAX_MARKER_LENGTH, OTHER_SPELLING, Marker, Profile, is_marker_text
 from ...core.roles import Role
 from ...core.vocabulary import Encoder, Token, Vocabulary
+from .. import token_names
 from ..checks import run_checks
-from ..checks.interface import Chat, Subject
-from . import collapse, frames, inference, names, render, roles, template
-from .roles import Clues, Judgement
+from ..checks.interface import Frames, Subject
+from . import render, roles, template
+from .roles import Judgement, RoleClues
 
 MAX_TEMPLATES = 8
 
 _MATCHED_BY_SERVER = "text that the server matches"
+
+# Neighbours matter: Llama 2 collapses its end token between spaces, but not between letters.
+_CONTEXTS = (("", ""), ("a ", " b"), ("X", "Y"), ('"', '");'), ("\n", "\n"))
+# Unicode has a full-width form of each visible ASCII character, such as ＜ for <, at a fixed distance.
+_FULL_WIDTH_OFFSET = ord("＜") - ord("<")
+_WIDE = {code: code + _FULL_WIDTH_OFFSET for code in range(ord("!"), ord("~") + 1)}
+_WIDE_PUNCTUATION = {code: wide for code, wide in _WIDE.items() if not chr(code).isalnum()}
+_PRIVATE_CHARACTER = "\U0010fffd"  # in no vocabulary
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +103,7 @@ def rate_reserved(reserved: Mapping[str, Role]) -> tuple[Marker, ...]:
     markers = [
         roles.rate_delimiter(text, Judgement(role, _MATCHED_BY_SERVER))
         for text, role in reserved.items()
-        if is_marker_text(text) and not (role == Role.STOP and names.is_plain(text))
+        if is_marker_text(text) and not (role == Role.STOP and token_names.is_plain(text))
     ]
     markers += roles.spaced_spellings(markers)
     return tuple(sorted(markers, key=_worst_first))
@@ -127,19 +138,21 @@ def _render_templates(vocabulary: Vocabulary) -> tuple[list[_Rendering], list[st
 def _with_inferred_tokens(known: Mapping[str, Token], renderings: list[_Rendering]) -> dict[str, Token]:
     tokens = dict(known)
     for rendering in renderings:
-        for text in sorted(inference.infer_tokens(rendering.source, rendering.texts, tokens)):
+        for text in sorted(template.infer_tokens(rendering.source, rendering.texts, tokens)):
             if is_marker_text(text):
                 tokens.setdefault(text, Token(text, None, special=True))
     return tokens
 
 
-def _read_chats(vocabulary: Vocabulary, tokens: Mapping[str, Token], renderings: list[_Rendering]) -> tuple[Chat, ...]:
+def _read_chats(
+    vocabulary: Vocabulary, tokens: Mapping[str, Token], renderings: list[_Rendering]
+) -> tuple[Frames, ...]:
     unnamed = "the server" if vocabulary.facts.from_server else vocabulary.source
     files = vocabulary.facts.template_files
-    return tuple(frames.read_chat(files.get(each.source, unnamed), each.texts, tokens) for each in renderings)
+    return tuple(template.read_frames(files.get(each.source, unnamed), each.texts, tokens) for each in renderings)
 
 
-def _gather_clues(vocabulary: Vocabulary, tokens: Mapping[str, Token], renderings: list[_Rendering]) -> Clues:
+def _gather_clues(vocabulary: Vocabulary, tokens: Mapping[str, Token], renderings: list[_Rendering]) -> RoleClues:
     # Branches that no made-up conversation takes still name their tokens in the source.
     in_template = template.mentions("\n".join([*vocabulary.templates, vocabulary.foreign_template]), tokens)
     positions: dict[str, Role] = {}
@@ -148,14 +161,14 @@ def _gather_clues(vocabulary: Vocabulary, tokens: Mapping[str, Token], rendering
         in_template |= reading.rendered
         for text, role in reading.roles.items():
             positions.setdefault(text, role)  # where templates disagree, the first is right
-    return Clues(vocabulary.stops, positions, in_template, vocabulary.named)
+    return RoleClues(vocabulary.stops, positions, in_template, vocabulary.named)
 
 
-def _rate_tokens(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: Clues) -> list[Marker]:
+def _rate_tokens(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: RoleClues) -> list[Marker]:
     encoder = vocabulary.encoder
     proved: set[str] = set()
     if encoder:
-        proved = collapse.collapsing(encoder, [token for token in tokens.values() if not token.declared])
+        proved = _collapsing(encoder, [token for token in tokens.values() if not token.declared])
     markers = {}
     for token in tokens.values():
         marker = roles.rate_token(token, clues, collapses=token.declared or token.text in proved)
@@ -168,7 +181,7 @@ def _rate_tokens(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: Clu
 
 def _rate_other_spellings(encoder: Encoder, tokens: Mapping[str, Token], markers: Mapping[str, Marker]) -> list[Marker]:
     """A tokenizer that lowers the case of its input reads <THINK> as <think>, so both are markers."""
-    spellings = collapse.other_spellings(encoder, [tokens[text] for text in markers])
+    spellings = _other_spellings(encoder, [tokens[text] for text in markers])
     others = []
     for spelling, text in spellings.items():
         if spelling not in tokens:
@@ -185,7 +198,7 @@ def _rate_lossy_symbols(vocabulary: Vocabulary, markers: list[Marker]) -> list[M
     return [roles.rate_symbol(symbol) for symbol in vocabulary.losses.symbols if symbol.text not in rated]
 
 
-def _rate_delimiters(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: Clues) -> list[Marker]:
+def _rate_delimiters(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: RoleClues) -> list[Marker]:
     """Later evidence here is stronger, and replaces earlier evidence about the same text."""
     judgements = {}
     for text, role in vocabulary.assumed_delimiters.items():
@@ -193,7 +206,7 @@ def _rate_delimiters(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues:
     for text, role in clues.positions.items():
         judgements[text] = Judgement(role, "text that the server's parser matches")
     for text in vocabulary.stops:
-        if not names.is_plain(text):
+        if not token_names.is_plain(text):
             judgements[text] = Judgement(Role.STOP, "stop string")
     for text, role in vocabulary.delimiters.items():
         judgements[text] = Judgement(Role(role), _MATCHED_BY_SERVER)
@@ -202,3 +215,55 @@ def _rate_delimiters(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues:
         for text, judgement in judgements.items()
         if text not in tokens and is_marker_text(text)
     ]
+
+
+def _collapsing(encoder: Encoder, tokens: Sequence[Token]) -> set[str]:
+    """The texts that encode to their token in at least one context."""
+    unknown = _unknown_ids(encoder)
+    found: set[str] = set()
+    for left, right in _CONTEXTS:
+        unproved = [token for token in tokens if token.text not in found]
+        if not unproved:
+            break
+        encoded = encoder.encode([left + token.text + right for token in unproved])
+        for token, ids in zip(unproved, encoded, strict=True):
+            if _proves_collapse(ids, token, unknown):
+                found.add(token.text)
+    return found
+
+
+def _other_spellings(encoder: Encoder, tokens: Sequence[Token]) -> dict[str, str]:
+    """Spellings that the normalizer turns into a token, each with that token's text."""
+    unknown = _unknown_ids(encoder)
+    trials: dict[str, Token] = {}
+    for token in tokens:
+        if token.id not in unknown:
+            trials.update(dict.fromkeys(_spellings(token.text), token))
+    found = _collapsing(encoder, [Token(spelling, token.id, token.special) for spelling, token in trials.items()])
+    return {spelling: trials[spelling].text for spelling in sorted(found)}
+
+
+def _unknown_ids(encoder: Encoder) -> set[int]:
+    """The ids that the tokenizer gives to a character that it lacks, such as that of <unk>."""
+    (ids,) = encoder.encode([_PRIVATE_CHARACTER])
+    return set(ids)
+
+
+def _proves_collapse(ids: list[int], token: Token, unknown: set[int]) -> bool:
+    if token.id in unknown:
+        # Any one character of "<unk>" that the vocabulary lacks would give this id too.
+        return ids == [token.id]
+    return token.id in ids
+
+
+def _spellings(text: str) -> set[str]:
+    """The other texts that common normalizers would take for this one."""
+    return {
+        text.lower(),
+        text.upper(),
+        text.translate(_WIDE),
+        text.translate(_WIDE_PUNCTUATION),
+        text.replace("▁", " "),
+        unicodedata.normalize("NFKC", text),
+        unicodedata.normalize("NFD", text),
+    } - {text}

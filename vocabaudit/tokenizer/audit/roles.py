@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from ...core.profile import Marker, Severity, is_marker_text
 from ...core.roles import Role
 from ...core.vocabulary import Change, Token
-from .. import stop_names
-from . import names
+from .. import token_names
 
 _SEVERITIES = {
     Role.STOP: Severity.CRITICAL,
@@ -37,7 +36,7 @@ _MEDIA_KEYS = ("image", "video", "audio", "vision", "boi_", "eoi_", "boa_", "eoa
 
 
 @dataclass(frozen=True, slots=True)
-class Clues:
+class RoleClues:
     """What a model's files say about its tokens."""
 
     stops: frozenset[str]  # the texts at which generation stops
@@ -60,10 +59,10 @@ class Judgement:
         return self.role.effect
 
 
-def rate_token(token: Token, clues: Clues, collapses: bool) -> Marker | None:
+def rate_token(token: Token, clues: RoleClues, collapses: bool) -> Marker | None:
     """The token as a marker, or None if it is plain text. `collapses` says that its text encodes to its id.
 
-    >>> clues = Clues(stops=frozenset({"<q>"}), positions={}, in_template=frozenset(), named={})
+    >>> clues = RoleClues(stops=frozenset({"<q>"}), positions={}, in_template=frozenset(), named={})
     >>> marker = rate_token(Token("<q>", 7, special=True), clues, collapses=True)
     >>> print(marker.severity, marker.reason)
     critical stops generation (stop id)
@@ -103,7 +102,7 @@ def spaced_spellings(markers: Collection[Marker], tokens_are_guessed: bool = Fal
     spellings = []
     for marker in markers:
         may_be_text = marker.kind == "delimiter" or tokens_are_guessed
-        if may_be_text and marker.role in _ROLES_IN_A_CALL and names.is_xml_tag(marker.text):
+        if may_be_text and marker.role in _ROLES_IN_A_CALL and token_names.is_xml_tag(marker.text):
             spaced = marker.text.removesuffix(">") + " >"
             if spaced not in texts and is_marker_text(spaced):
                 spellings.append(rate_delimiter(spaced, Judgement(Role(marker.role), "a parser may allow the space")))
@@ -112,7 +111,7 @@ def spaced_spellings(markers: Collection[Marker], tokens_are_guessed: bool = Fal
 
 def _only_a_server_stops_at(text: str, role: Role) -> bool:
     """Whether a server stops at a token that the model's own files give a milder role. A library runs no server."""
-    return text in stop_names.ALL and _SEVERITIES[role] < Severity.CRITICAL and role != Role.REFUSED
+    return text in token_names.STOPS_BY_NAME and _SEVERITIES[role] < Severity.CRITICAL and role != Role.REFUSED
 
 
 def rate_symbol(symbol: Change) -> Marker:
@@ -122,34 +121,34 @@ def rate_symbol(symbol: Change) -> Marker:
     return Marker(symbol.text, None, "character", role, _SEVERITIES[role], judgement.reason, role.effect)
 
 
-def _judge(token: Token, clues: Clues) -> Judgement | None:
+def _judge(token: Token, clues: RoleClues) -> Judgement | None:
     """Tries the evidence from the strongest to the weakest."""
     if token.role:
         return Judgement(Role(token.role))
-    if token.text in clues.stops and not names.is_blank(token.text):
+    if token.text in clues.stops and not token_names.is_blank(token.text):
         return Judgement(Role.STOP, "stop id")
     position = clues.positions.get(token.text)
     # CHAT_FORMAT says only that the template writes the token. A name may say more.
     if position and position != Role.CHAT_FORMAT:
         return Judgement(position, "place in the template")
-    if not token.special and not position and names.is_plain(token.text):
+    if not token.special and not position and token_names.is_plain(token.text):
         return None
     return _judge_by_config(token.text, clues) or _judge_by_name(token.text, clues)
 
 
-def _judge_by_config(text: str, clues: Clues) -> Judgement | None:
+def _judge_by_config(text: str, clues: RoleClues) -> Judgement | None:
     keys = [key for key, value in clues.named.items() if value == text]
     # Some configs name <|endoftext|> as the start token. It still stops generation.
-    if "bos_token" in keys and names.role_of(text) != Role.STOP:
+    if "bos_token" in keys and token_names.role_of(text) != Role.STOP:
         return Judgement(Role.START, "named in the config")
     if any(key.startswith(_MEDIA_KEYS) for key in keys):
         return Judgement(Role.MEDIA, "named in the config")
     return None
 
 
-def _judge_by_name(text: str, clues: Clues) -> Judgement:
+def _judge_by_name(text: str, clues: RoleClues) -> Judgement:
     """A token that the template uses is at least high, so a name counts there only if it says as much."""
-    role = names.role_of(text)
+    role = token_names.role_of(text)
     if role and _SEVERITIES[role] >= Severity.HIGH:
         return Judgement(role, "well-known name")
     if text in clues.positions or text in clues.in_template:

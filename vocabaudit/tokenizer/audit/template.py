@@ -1,23 +1,126 @@
-"""Reads roles from a rendered chat template: what stands around a planted value shows its role.
+"""Reads a rendered chat template: its tokens' roles, how it frames turns, and its tokens where no file lists them.
 
-The template has rendered the conversations of `core.conversations`, whose texts are planted values such as ANSWER.
-If it wrote `ANSWER<|im_end|>`, then <|im_end|> ends a turn, whatever its name suggests.
+The template has rendered the conversations of `conversations`, whose texts are planted values: nonsense words such as
+ANSWER. If it wrote `ANSWER<|im_end|>`, then <|im_end|> ends a turn, whatever its name suggests.
 
-The examples here give a conversation as its pieces (see `lexer`). A "frame" is the run of tokens and tags between two
-planted values.
+A text is cut into pieces: planted values, tokens and tags. A tag is text that looks like markup, such as <parameter=,
+whether or not it is a token. All else is prose. A frame is the run of pieces between two planted values.
 """
 
+import re
+import unicodedata
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
+from typing import NamedTuple
+
+from ahocorasick_rs import AhoCorasick, MatchKind
 
 from ...core.roles import Role
-from ..conversations import ANSWER, CALL_ID, FUNCTION, KEY_1, KEY_2, QUESTION, REASONING, UNKNOWN, VALUE_1, VALUE_2
-from . import names
-from .lexer import Lexer, is_planted
+from ...support.harmless import without_surrogates
+from .. import token_names
+from ..checks.interface import Frames
+from ..conversations import (
+    ANSWER,
+    CALL_ID,
+    FOLLOW_UP,
+    FUNCTION,
+    KEY_1,
+    KEY_2,
+    PLANTED,
+    QUESTION,
+    REASONING,
+    UNKNOWN,
+    VALUE_1,
+    VALUE_2,
+)
+
+_TAG = re.compile(
+    r"<[^\s<>]{1,80}>"  # </tool_call>
+    r"|\[/?[A-Z][A-Z_]{2,40}\]"  # [INST]
+    r"|[〈◁【⟨《][^\s〉▷】⟩》]{1,80}[〉▷】⟩》]"  # ◁think▷
+    r"""|<[^\s<>=]{1,80}(?: \w{1,40})?=(?=["']?$)"""  # an opener that takes a name, such as <function=
+)
+# The words with which templates say whose turn it is.
+_SPEAKER = "(?:system|developer|user|human|assistant|model|bot|ai|tool|ipython)"
+
+_BARRED_TAG = re.compile(r"<[|｜][\w▁/:.-]{1,80}[|｜]>")  # <|im_end|>
+_SPEAKER_AT_EDGE = re.compile(f"^{_SPEAKER}|{_SPEAKER}$", re.IGNORECASE)
+_MIN_FRAME_LENGTH = 3
+
+
+class _Extent(NamedTuple):
+    start: int
+    end: int
+
+
+class _TokenFinder:
+    """Finds one vocabulary's tokens in text."""
+
+    def __init__(self, tokens: Collection[str]) -> None:
+        visible = [text for text in tokens if not token_names.is_blank(text)]
+        self._automaton = AhoCorasick(visible, MatchKind.LeftmostLongest)
+
+    def tokens(self, text: str) -> list[str]:
+        """The tokens in the text, in their order, without those that are only prose there.
+
+        >>> _TokenFinder(["<s>", "user", "kind"]).tokens("<s>user kindly")
+        ['<s>']
+        """
+        return [text[span.start : span.end] for span in self._token_spans(text)]
+
+    def pieces(self, text: str) -> list[str]:
+        """The planted values, tokens and tags of the text, in their order.
+
+        >>> _TokenFinder(["<|im_end|>"]).pieces("Call <function=zqfunctionqz> now</function><|im_end|>")
+        ['<function=', 'zqfunctionqz', '</function>', '<|im_end|>']
+        """
+        pieces: list[str] = []
+        position = 0
+        for value in re.finditer(PLANTED, text):
+            pieces += self._tokens_and_tags(text[position : value.start()])
+            pieces.append(value.group())
+            position = value.end()
+        return pieces + self._tokens_and_tags(text[position:])
+
+    def _token_spans(self, text: str) -> Iterator[_Extent]:
+        for _, start, end in self._automaton.find_matches_as_indexes(without_surrogates(text)):
+            if not _is_prose(text, start, end):
+                yield _Extent(start, end)
+
+    def _tokens_and_tags(self, text: str) -> list[str]:
+        """A tag may hold a whole token, as DeepSeek's do, and then only the tag counts. It may not cut a token."""
+        tokens = list(self._token_spans(text))
+        within_a_token: set[int] = set()
+        for token in tokens:
+            within_a_token.update(range(token.start + 1, token.end))
+
+        tags = []
+        within_a_tag: set[int] = set()
+        for match in _TAG.finditer(text):
+            if match.start() not in within_a_token and match.end() not in within_a_token:
+                tags.append(_Extent(match.start(), match.end()))
+                within_a_tag.update(range(match.start(), match.end()))
+
+        free_tokens = [token for token in tokens if token.start not in within_a_tag]
+        return [text[span.start : span.end] for span in sorted(tags + free_tokens)]
+
+
+def _is_prose(text: str, start: int, end: int) -> bool:
+    """Whether a token of letters is, at this place, only a part of a longer word or the name of a speaker."""
+    word = text[start:end]
+    if not word.isalpha():
+        return False
+    touches_a_letter = text[start - 1 : start].isalpha() or text[end : end + 1].isalpha()
+    return touches_a_letter or re.fullmatch(_SPEAKER, word, re.IGNORECASE) is not None
+
+
+def _is_planted(piece: str) -> bool:
+    return re.fullmatch(PLANTED, piece) is not None
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class TemplateRoles:
     """What one template shows: the role of each token or tag by its place, and every token that it wrote."""
 
     roles: Mapping[str, Role]
@@ -38,33 +141,33 @@ class _Chats:
 
 def mentions(source: str, tokens: Collection[str]) -> frozenset[str]:
     """The tokens that a template's source names, in any branch."""
-    return frozenset(Lexer(tokens).tokens(source))
+    return frozenset(_TokenFinder(tokens).tokens(source))
 
 
-def read(texts: Mapping[str, str], tokens: Collection[str]) -> Reading:
+def read(texts: Mapping[str, str], tokens: Collection[str]) -> TemplateRoles:
     """The roles that the rendered conversations show. `texts` has each conversation's text by its name.
 
     >>> texts = {"answer": f"{QUESTION}<end><a>{REASONING}<b>{ANSWER}<end>"}
     >>> {piece: str(role) for piece, role in read(texts, ["<a>", "<b>", "<end>"]).roles.items()}
     {'<end>': 'turn_end', '<b>': 'reasoning_end', '<a>': 'reasoning_start'}
     """
-    lexer = Lexer(tokens)
+    lexer = _TokenFinder(tokens)
     chats = _cut_into_pieces(texts, lexer)
     never_parsed = _outside_assistant_turn(chats)
     roles: dict[str, Role] = {}
     for role, pieces in _candidates(chats, tokens):
         for piece in pieces:
             # A token is structure wherever it stands. A mere tag matters only where a server's parser looks.
-            if not is_planted(piece) and (piece in tokens or piece not in never_parsed):
+            if not _is_planted(piece) and (piece in tokens or piece not in never_parsed):
                 roles.setdefault(piece, role)
 
     rendered: set[str] = set()
     for text in texts.values():
         rendered.update(lexer.tokens(text))
-    return Reading(roles, frozenset(rendered))
+    return TemplateRoles(roles, frozenset(rendered))
 
 
-def _cut_into_pieces(texts: Mapping[str, str], lexer: Lexer) -> _Chats:
+def _cut_into_pieces(texts: Mapping[str, str], lexer: _TokenFinder) -> _Chats:
     def pieces_of(name: str) -> list[str]:
         pieces = lexer.pieces(texts.get(name, ""))
         if QUESTION not in pieces:
@@ -104,7 +207,7 @@ def _candidates(chats: _Chats, tokens: Collection[str]) -> Iterator[tuple[Role, 
     yield Role.ARGUMENT_END, _value_closers(chats.call)
     yield Role.ARGUMENT_START, _frame_after(chats.call, VALUE_1)  # what is left of it opens the next key
     between_key_and_value = _frame_after(chats.call, KEY_2)  # in GLM, </arg_key> and <arg_value>
-    yield Role.ARGUMENT_END, [piece for piece in between_key_and_value if names.is_closing_tag(piece)]
+    yield Role.ARGUMENT_END, [piece for piece in between_key_and_value if token_names.is_closing_tag(piece)]
     yield Role.ARGUMENT_START, between_key_and_value
     yield Role.TOOL_CALL_END, _call_closers(chats)
     yield Role.TURN_START, header[:1]
@@ -244,7 +347,7 @@ def _frame_before(pieces: Sequence[str], value: str) -> list[str]:
     for piece in pieces:
         if piece == value:
             return frame
-        if is_planted(piece) and piece != UNKNOWN:  # UNKNOWN stands for a token, so it is a part of the frame
+        if _is_planted(piece) and piece != UNKNOWN:  # UNKNOWN stands for a token, so it is a part of the frame
             frame = []
         else:
             frame.append(piece)
@@ -254,3 +357,119 @@ def _frame_before(pieces: Sequence[str], value: str) -> list[str]:
 def _without(pieces: Sequence[str], unwanted: Collection[str]) -> list[str]:
     dropped = set(unwanted)
     return [piece for piece in pieces if piece not in dropped]
+
+
+def read_frames(file: str, texts: Mapping[str, str], tokens: Collection[str]) -> Frames:
+    """The frames of one template, for the checks. `texts` has each rendered conversation by its name.
+
+    >>> texts = {"answer": f"<|user|>{QUESTION}<|end|><|bot|>{ANSWER}<|end|>"}
+    >>> chat = read_frames("chat_template.jinja", texts, ["<|end|>"])
+    >>> chat.after_last_answer, chat.frames
+    (('<|end|>',), ('<|end|>', '<|bot|>'))
+    """
+    lexer = _TokenFinder(tokens)
+    pieces = {name: lexer.pieces(text) for name, text in texts.items()}
+    frames: list[str] = []
+    for name in ("dialogue", "answer", "prompt"):
+        conversation = pieces.get(name, [])
+        if QUESTION in conversation:  # tags before the question may be the prose of a system prompt
+            frames += conversation[conversation.index(QUESTION) :]
+    written = [piece for conversation in pieces.values() for piece in conversation if not _is_planted(piece)]
+    return Frames(
+        file=file,
+        prompt=texts.get("prompt") or texts.get("question") or "",
+        after_last_answer=_after(pieces.get("answer", []), ANSWER),
+        after_earlier_answer=_after(pieces.get("dialogue", []), ANSWER),
+        after_call=_after(pieces.get("call", []), VALUE_2) + _after(pieces.get("result", []), VALUE_2),
+        frames=tuple(dict.fromkeys(piece for piece in frames if not _is_planted(piece))),
+        written={piece: token_names.role_of(piece) for piece in written},
+    )
+
+
+def _after(pieces: Sequence[str], value: str) -> tuple[str, ...]:
+    """The pieces from a planted value to the next. UNKNOWN stands for a token, so it is one of them."""
+    if value not in pieces:
+        return ()
+    rest = pieces[pieces.index(value) + 1 :]
+    return tuple(takewhile(lambda piece: piece == UNKNOWN or not _is_planted(piece), rest))
+
+
+def infer_tokens(source: str, texts: Mapping[str, str], known: Collection[str]) -> set[str]:
+    """The known tokens, the tags that are spelt as tokens are, and whatever else frames a turn.
+
+    `source` is the template, and `texts` are the conversations that it rendered. MiniMax's frames are not tags:
+
+    >>> dialogue = f"]~b]user {QUESTION}[e~[ ]~b]ai {ANSWER}[e~[ ]~b]user {FOLLOW_UP}[e~["
+    >>> sorted(infer_tokens("", {"dialogue": dialogue}, known=[]))
+    ['[e~[', ']~b]']
+    """
+    found = {*known, *_BARRED_TAG.findall(source)}
+    for text in texts.values():
+        for part in re.split(PLANTED, text):
+            found.update(tag for tag in _TAG.findall(part) if _is_spelt_as_token(tag))
+    for gap in _gaps_around_turns(texts):
+        found.update(_TAG.findall(gap))
+        found.update(_unknown_frames(gap, found))
+    return found
+
+
+def _is_spelt_as_token(tag: str) -> bool:
+    """A tag in plain angle brackets may be only text to the model, so it needs a well-known name.
+
+    >>> [_is_spelt_as_token(tag) for tag in ("<|any|>", "[ANY]", "<think>", "<any>", "<s>")]
+    [True, True, True, False, False]
+    """
+    if _BARRED_TAG.fullmatch(tag) or not tag.startswith("<"):
+        return True
+    return tag.endswith(">") and not token_names.is_plain(tag) and token_names.role_of(tag) is not None
+
+
+def _gaps_around_turns(texts: Mapping[str, str]) -> list[str]:
+    """The text that the template puts after, between and before the messages."""
+    dialogue = texts.get("dialogue", "")
+    return [
+        # Ends come first: there a closer stands alone, while between turns it may touch the next opener.
+        _gap(dialogue, after=FOLLOW_UP),
+        _gap(texts.get("answer", ""), after=ANSWER),
+        _gap(dialogue, after=QUESTION, before=ANSWER),
+        _gap(dialogue, after=ANSWER, before=FOLLOW_UP),
+        _first_word(dialogue),
+    ]
+
+
+def _gap(text: str, after: str, before: str | None = None) -> str:
+    """The text from one planted value to another, or to the end. Other planted values become spaces."""
+    _, _, gap = text.partition(after)
+    if before:
+        gap, _, _ = gap.partition(before)
+    return re.sub(PLANTED, " ", gap)
+
+
+def _first_word(dialogue: str) -> str:
+    """What opens a conversation. Any further words before the first message may be a default system prompt."""
+    opening, *_ = re.split(PLANTED, dialogue.replace(UNKNOWN, ""))
+    words = opening.split()
+    return words[0] if words else ""
+
+
+def _unknown_frames(gap: str, tokens: Collection[str]) -> list[str]:
+    """What is left of a gap without the known tokens, the speakers' names and prose."""
+    for token in sorted(tokens, key=len, reverse=True):
+        gap = gap.replace(token, " ")
+    words = [_SPEAKER_AT_EDGE.sub("", word) for word in gap.split()]
+    return [word for word in words if _is_frame(word)]
+
+
+def _is_frame(word: str) -> bool:
+    """Whether a word between two turns is neither a heading mark nor prose.
+
+    >>> [_is_frame(word) for word in ("[e~[", "END_OF_TURN", "###", "Response:", "तुम")]
+    [True, True, False, False, False]
+    """
+    repeats_one_character = len(set(word)) == 1
+    if len(word) < _MIN_FRAME_LENGTH or repeats_one_character:
+        return False
+    if re.fullmatch(r"[A-Z_]{4,}", word):
+        return True
+    letters = "".join(char for char in word if not unicodedata.category(char).startswith("M"))  # \w lacks accents
+    return not re.fullmatch(r"\w+[:.,=]?", letters)

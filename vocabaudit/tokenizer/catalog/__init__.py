@@ -1,17 +1,39 @@
-"""Built-in profiles, so that a scan needs no network. `make catalog` writes them from tools/catalog.toml."""
+"""Built-in profiles, so that a scan needs no network, and the fallback for a model of which nothing is known.
+
+`make catalog` writes the profiles from tools/catalog.toml.
+"""
 
 import json
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ...core.profile import Marker, Profile
+from ...core.profile import Marker, Profile, Severity
 from ...core.roles import Role
 from ...core.stored import parse_profile
 
 FOLDER = Path(__file__).parent
 # Models without a profile of their own, and the profile that stands in for each.
 ALIASES = {"qwen3.6": "qwen3.5", "laguna-xs-2.1": "laguna", "laguna-xs.2": "laguna"}
+
+# The markers of the fallback. What is wanted is listed, so that a new sort of marker stays out until it is added here.
+_CHAT_KINDS = ("token", "delimiter")
+_CHAT_ROLES = (
+    Role.STOP,
+    Role.TURN_END,
+    Role.TOOL_CALL_END,
+    Role.REASONING_END,
+    Role.ARGUMENT_END,
+    Role.REASONING_START,
+    Role.TOOL_CALL_START,
+    Role.ARGUMENT_START,
+    Role.TOOL_RESULT,
+    Role.TURN_START,
+    Role.CHAT_FORMAT,
+    Role.START,
+    Role.MEDIA,
+)
+_FALLBACK_NOTE = "The model is unknown, so these are the high and critical chat markers of all built-in models."
 
 
 def names() -> list[str]:
@@ -62,3 +84,27 @@ def _is_end_token(marker: Marker) -> bool:
 def aliases(name: str) -> list[str]:
     """The other names that load this profile."""
     return [alias for alias, target in ALIASES.items() if target == name]
+
+
+@cache
+def fallback_profile() -> Profile:
+    """Every high or critical chat marker of a built-in model, as the model to which it is gravest rates it.
+
+    A model's marker is kept even where it is also HTML, as `</s>` is, or a tag in some agent's prompt. To encode it in
+    vain costs a few tokens, since the reply is decoded, while to leave it raw may cut a file short.
+
+    >>> texts = {marker.text for marker in fallback_profile().markers}
+    >>> "</think>" in texts, "<end_of_turn>" in texts, "<|endofprompt|>" in texts
+    (True, True, False)
+    """
+    candidates = [marker for profile in models() for marker in profile.markers if _is_grave_in_chat(marker)]
+    markers: dict[str, Marker] = {}
+    for marker in sorted(candidates, key=lambda marker: (-marker.severity.rank, marker.text)):
+        markers.setdefault(marker.text, replace(marker, id=None))  # an id holds for one model only
+    return Profile(
+        "fallback", "all built-in models", "inferred", tuple(markers.values()), partial=True, notes=(_FALLBACK_NOTE,)
+    )
+
+
+def _is_grave_in_chat(marker: Marker) -> bool:
+    return marker.severity >= Severity.HIGH and marker.kind in _CHAT_KINDS and marker.role in _CHAT_ROLES

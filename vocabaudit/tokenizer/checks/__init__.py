@@ -1,29 +1,28 @@
-"""Finds the problems in a model's own files. Each check has a module, and a section in docs/problems.md."""
+"""Finds the problems in a model's own files.
 
+To add a check, write a `ModelCheck` in `stops` or `tokens`, list it in `CHECKS`, and describe its id in the manual.
+"""
+
+import hashlib
 from dataclasses import replace
 
-from ...core.profile import Problem, Profile, Unchecked
-from .double_bos import DoubleBos
-from .id_mismatch import IdMismatch
-from .interface import CannotCheckError, Check, Subject, some_of
-from .lossy_text import LossyText
-from .pad_is_eos import PadIsEos
-from .setup import read_setup
-from .stop_mismatch import StopMismatch
-from .template_token_missing import TemplateTokenMissing
-from .token_type import TokenType
-from .turn_end_not_stop import TurnEndNotStop
+from ...core.profile import Problem, Profile, Setup, TokenType, Unchecked
+from .interface import CannotCheckError, ModelCheck, Subject, some_of
+from .stops import DoubleBos, PadIsEos, StopMismatch, TurnEndNotStop, ruling_stops
+from .tokens import IdMismatch, LossyText, TemplateTokenMissing, WrongTokenType
 
-CHECKS: tuple[Check, ...] = (
+CHECKS: tuple[ModelCheck, ...] = (
     TurnEndNotStop(),
     StopMismatch(),
     TemplateTokenMissing(),
-    TokenType(),
+    WrongTokenType(),
     IdMismatch(),
     DoubleBos(),
     PadIsEos(),
     LossyText(),
 )
+
+_DIGEST_LENGTH = 12
 
 
 def run_checks(subject: Subject) -> Profile:
@@ -45,7 +44,7 @@ def run_checks(subject: Subject) -> Profile:
         problems=tuple(errors_first),
         checked=tuple(checked),
         unchecked=tuple(unchecked),
-        setup=read_setup(subject),
+        setup=_read_setup(subject),
     )
 
 
@@ -72,3 +71,66 @@ def _once_for_all_templates(problems: list[Problem]) -> list[Problem]:
         files = dict.fromkeys(file for problem in (first, *others) for file in problem.files)
         merged.append(replace(first, message=message, files=tuple(files)))
     return merged
+
+
+def _read_setup(subject: Subject) -> Setup:
+    """What a faithful copy of a model must keep, so that two models can be compared."""
+    return Setup(
+        stop_tokens=_stop_tokens(subject),
+        padding=_padding(subject),
+        token_types=_token_types(subject),
+        templates=_templates(subject),
+        end_token=_named(subject, "eos"),
+    )
+
+
+def _stop_tokens(subject: Subject) -> tuple[str, ...] | None:
+    claims = ruling_stops(subject)
+    if not claims and not subject.is_server:  # a server shows one of its stop tokens, and may have more
+        claims = subject.claims("eos")
+    return tuple(sorted({subject.text_of(claim) or f"id {claim.id}" for claim in claims})) or None
+
+
+def _named(subject: Subject, name: str) -> str | None:
+    """The token that has this job. The tokenizer's word comes before an id in a config."""
+    claims = sorted(subject.claims(name), key=lambda claim: claim.text is None)
+    return subject.text_of(claims[0]) if claims else None
+
+
+def _padding(subject: Subject) -> str | None:
+    if subject.claims("pad"):
+        return _named(subject, "pad")
+    would_name_it = bool(subject.claims("eos")) and not subject.is_server
+    return "" if would_name_it else None
+
+
+def _token_types(subject: Subject) -> tuple[tuple[str, TokenType], ...] | None:
+    if subject.vocabulary.evidence == "inferred":
+        return None
+    texts = {piece for chat in subject.chats for piece in chat.written}
+    texts |= subject.texts_of(subject.claims("bos", "eos", "eot", "eom"))
+    types: dict[str, TokenType] = {}
+    for text in texts:
+        if subject.is_ordinary(text):
+            types[text] = "ordinary"
+        elif text in subject.tokens:
+            types[text] = "control" if subject.tokens[text].special else "added"
+    return tuple(sorted(types.items())) or None
+
+
+def _templates(subject: Subject) -> tuple[str, ...] | None:
+    vocabulary = subject.vocabulary
+    sources = [vocabulary.foreign_template] if vocabulary.foreign_template else vocabulary.templates
+    if not sources and (subject.is_server or not subject.facts.claims):
+        return None  # a server that hides it, or a lone tokenizer file, which has no place for one
+    return tuple(sorted({_digest(source) for source in sources}))
+
+
+def _digest(source: str) -> str:
+    r"""Jinja reads every kind of line break alike and drops the last, so the digest does too.
+
+    >>> _digest("a\r\nb\n") == _digest("a\nb")
+    True
+    """
+    text = source.replace("\r\n", "\n").removesuffix("\n")
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:_DIGEST_LENGTH]

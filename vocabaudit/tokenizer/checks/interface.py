@@ -13,7 +13,7 @@ _MAX_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Chat:
+class Frames:
     """What one chat template wrote around made-up messages. A "piece" is a token, or a tag that looks like one."""
 
     file: str
@@ -48,7 +48,7 @@ class Subject:
 
     vocabulary: Vocabulary
     profile: Profile
-    chats: tuple[Chat, ...] = ()
+    chats: tuple[Frames, ...] = ()
 
     @property
     def facts(self) -> Facts:
@@ -91,7 +91,7 @@ class Subject:
             return not table.is_structural[id]
         return text not in self.tokens
 
-    def require_chats(self) -> tuple[Chat, ...]:
+    def require_chats(self) -> tuple[Frames, ...]:
         if self.vocabulary.foreign_template:
             raise CannotCheckError("the server uses a template that is not Jinja")
         if self.chats:
@@ -130,8 +130,8 @@ class CannotCheckError(Exception):
     """The source does not tell what a check needs. The message is a clause, such as "there is no chat template"."""
 
 
-class Check(ABC):
-    """Looks for one kind of problem. Its `id` is also the heading of its section in docs/problems.md."""
+class ModelCheck(ABC):
+    """Looks for one kind of problem. Reports and the manual know it by its `id`."""
 
     id: str
 

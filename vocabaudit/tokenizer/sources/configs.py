@@ -1,12 +1,15 @@
-"""The JSON files beside a tokenizer: token lists, stop ids and chat templates."""
+"""The files beside a tokenizer: token lists, stop ids, chat templates, and signs of a chat format in Python code."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatch
+from pathlib import Path
 from typing import Any
 
 from ...core.errors import VocabauditError
-from ...core.vocabulary import Change, Losses, Token, Vocabulary
-from . import config_facts, python_format, sentencepiece, tekken
+from ...core.vocabulary import STOP_STRING, Change, Claim, Facts, Losses, Setting, Token, TokenTable, Vocabulary
+from . import encoders
 from .round_trip import SPACE_SYMBOL
 
 NAMES = (
@@ -32,8 +35,26 @@ _SENTENCEPIECE_CLASSES = (
     "T5TokenizerFast",
 )
 
-# The parsed files, by their names.
-Documents = Mapping[str, Mapping[str, Any]]
+Documents = Mapping[str, Mapping[str, Any]]  # the parsed files, by their names
+
+# Where a model that also takes images or sound keeps the config of its language model.
+_NESTED = ("text_config", "llm_config", "language_config")
+_ID_KEY = re.compile(r"(?P<name>\w+)_token_(id|index)")
+
+# Some models keep their chat format in Python code, and so have no template. That code is never run. Makers put it in
+# files such as DeepSeek's encoding/encoding_dsv32.py and ChatGLM's tokenization_chatglm.py.
+_PYTHON_FORMATS = ("encoding*.py", "encoding/encoding*.py", "tokenization_*.py", "chat_format*.py", "conversation.py")
+_PYTHON_NOTE = "The chat format seems to be kept in Python"
+
+MAX_TEKKEN_TOKENS = 100_000
+_TEKKEN_NAMED = {"bos_token": "<s>", "eos_token": "</s>"}
+
+# Up to version 7 a tekken.json need not list its special tokens. mistral-common then gives it these, from id 0 on.
+_EARLY_TEKKEN_VERSIONS = ("v1", "v2", "v3", "v7")
+_EARLY_TEKKEN_TOKENS = (
+    "<unk> <s> </s> [INST] [/INST] [AVAILABLE_TOOLS] [/AVAILABLE_TOOLS] [TOOL_RESULTS] [/TOOL_RESULTS] [TOOL_CALLS] "
+    "[IMG] <pad> [IMG_BREAK] [IMG_END] [PREFIX] [MIDDLE] [SUFFIX] [SYSTEM_PROMPT] [/SYSTEM_PROMPT] [TOOL_CONTENT]"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +85,7 @@ def apply(base: Vocabulary, documents: Documents) -> Vocabulary:
         vocabulary = _with_doubts(vocabulary, base, documents, specials)
         vocabulary = _with_space_symbol(vocabulary, documents)
         templates = _templates(documents)
-        facts = config_facts.add(base.facts, documents)
+        facts = _add_facts(base.facts, documents)
         facts = replace(facts, template_files={**templates, **facts.template_files})
         vocabulary = replace(vocabulary, templates=(*base.templates, *templates), facts=facts)
         return _with_python_format(vocabulary, documents)
@@ -79,23 +100,86 @@ def may_lack_tokens(vocabulary: Vocabulary) -> bool:
     return vocabulary.evidence == "inferred" or (vocabulary.evidence == "declared" and vocabulary.partial)
 
 
+def is_tekken(document: Mapping[str, Any]) -> bool:
+    """Whether a file is Mistral's tekken.json. mistral-common ships them under names such as tekken_240718.json."""
+    config = document.get("config")
+    return isinstance(config, dict) and "default_num_special_tokens" in config
+
+
+def may_have_python_format(vocabulary: Vocabulary) -> bool:
+    """Whether nothing shows the chat format, and no note says why."""
+    if vocabulary.templates or vocabulary.foreign_template or vocabulary.rendered:
+        return False
+    return not any(note.startswith(_PYTHON_NOTE) for note in vocabulary.notes)
+
+
+def note_python_format(vocabulary: Vocabulary, where: str) -> Vocabulary:
+    """Make a vocabulary partial, unless it has a template. `where` names the code."""
+    if not may_have_python_format(vocabulary):
+        return vocabulary
+    text = f"{_PYTHON_NOTE} ({where}), which is never run, so tokens and delimiters may be missing."
+    return replace(vocabulary, partial=True, notes=(*vocabulary.notes, text))
+
+
+def note_python_in_folder(vocabulary: Vocabulary, folder: Path) -> Vocabulary:
+    """Look for a chat format in Python code in a model's folder."""
+    names = [file.relative_to(folder).as_posix() for pattern in _PYTHON_FORMATS for file in folder.glob(pattern)]
+    return note_python_files(vocabulary, names)
+
+
+def note_python_files(vocabulary: Vocabulary, names: Iterable[str]) -> Vocabulary:
+    """Look for a chat format in Python code among the names of a model's files.
+
+    >>> model = Vocabulary("model", "folder", "declared")
+    >>> note_python_files(model, ["encoding/encoding_v2.py"]).partial, note_python_files(model, ["train.py"]).partial
+    (True, False)
+    """
+    for name in sorted(names):
+        if any(fnmatch(name, pattern) for pattern in _PYTHON_FORMATS):
+            return note_python_format(vocabulary, name)
+    return vocabulary
+
+
 def _with_tekken(base: Vocabulary, documents: Documents) -> Vocabulary:
     """A converted tokenizer names the unused ids in its own way, so its list wins over what tekken.json implies."""
     if base.tokens or documents.get("tokenizer_config.json", {}).get("added_tokens_decoder"):
         return base
     document = documents.get("tekken.json", {})
-    if not tekken.is_tekken(document):
+    if not is_tekken(document):
         return base
-    tokens = tuple(tekken.unlisted_tokens(document))
-    stops = base.stops | {tekken.NAMED["eos_token"]}
-    return replace(base, evidence="declared", tokens=tokens, stops=stops, named=tekken.NAMED)
+    tokens = tuple(_unlisted_tekken_tokens(document))
+    stops = base.stops | {_TEKKEN_NAMED["eos_token"]}
+    return replace(base, evidence="declared", tokens=tokens, stops=stops, named=_TEKKEN_NAMED)
+
+
+def _unlisted_tekken_tokens(document: Mapping[str, Any]) -> list[Token]:
+    """The tokens that mistral-common adds to the file's list: those of an early file, then placeholders.
+
+    >>> tokens = _unlisted_tekken_tokens({"config": {"version": "v3", "default_num_special_tokens": 21}})
+    >>> [(token.text, token.id) for token in tokens[-2:]]
+    [('[TOOL_CONTENT]', 19), ('<SPECIAL_20>', 20)]
+    """
+    if not is_tekken(document):
+        return []
+    config = document["config"]
+    count = int(config["default_num_special_tokens"])
+    if count > MAX_TEKKEN_TOKENS:
+        raise ValueError(f"over {MAX_TEKKEN_TOKENS:,} special tokens")
+    listed = document.get("special_tokens")
+    if listed is not None:
+        tokens = []
+    elif config.get("version") in _EARLY_TEKKEN_VERSIONS:
+        tokens = [Token(text, id, special=True) for id, text in enumerate(_EARLY_TEKKEN_TOKENS.split())]
+    else:
+        raise ValueError("tekken.json lists no special tokens")
+    return tokens + [Token(f"<SPECIAL_{id}>", id, special=True) for id in range(len(listed or tokens), count)]
 
 
 def _with_python_format(vocabulary: Vocabulary, documents: Documents) -> Vocabulary:
-    if tekken.is_tekken(documents.get("tekken.json", {})):
-        return python_format.note(vocabulary, "the mistral-common library")
+    if is_tekken(documents.get("tekken.json", {})):
+        return note_python_format(vocabulary, "the mistral-common library")
     if documents.get("tokenizer_config.json", {}).get("auto_map"):
-        return python_format.note(vocabulary, "the tokenizer class that auto_map names")
+        return note_python_format(vocabulary, "the tokenizer class that auto_map names")
     return vocabulary
 
 
@@ -116,7 +200,7 @@ def _with_tokens(base: Vocabulary, documents: Documents, specials: _SpecialToken
         listed[text] = Token(text, None if id is None else int(id), special=True)
 
     # transformers cuts listed tokens out before SentencePiece sees them, which that encoder cannot show.
-    trust_configs = isinstance(base.encoder, sentencepiece.Encoder)
+    trust_configs = isinstance(base.encoder, encoders.SentencePieceEncoder)
     tokens = {token.text: token for token in base.tokens}
     for text, token in listed.items():
         known = tokens.get(text, token)
@@ -228,9 +312,7 @@ def _stop_ids(documents: Documents) -> set[int]:
     text_model = model.get("text_config") or {}  # of a model that also takes images or sound
     ids: set[int] = set()
     for config in (documents.get("generation_config.json", {}), model, text_model):
-        one_or_many = config.get("eos_token_id")
-        listed = one_or_many if isinstance(one_or_many, list) else [one_or_many]
-        ids |= {int(id) for id in listed if id is not None}
+        ids |= {int(id) for id in _as_list(config.get("eos_token_id")) if id is not None}
     return ids
 
 
@@ -255,3 +337,90 @@ def _template_sources(value: Any) -> list[str]:
     if isinstance(value, dict):
         return [str(source) for source in value.values()]
     return [str(entry["template"]) for entry in value]
+
+
+def _add_facts(facts: Facts, documents: Documents) -> Facts:
+    """The facts, with a record of which config says what, for the checks.
+
+    >>> claim, = _add_facts(Facts(), {"config.json": {"text_config": {"eos_token_id": 7}}}).claims
+    >>> claim.file, claim.key, claim.name, claim.id
+    ('config.json', 'text_config.eos_token_id', 'eos', 7)
+    """
+    return replace(
+        facts,
+        table=facts.table or _plain_table(documents),
+        claims=(*facts.claims, *_id_claims(documents), *_text_claims(documents), *_stop_string_claims(documents)),
+        listed=(*facts.listed, *_listed(documents)),
+        adds_start=(*facts.adds_start, *_adds_start(documents)),
+        vocab_size=_vocab_size(documents) or facts.vocab_size,
+    )
+
+
+def _entries(documents: Documents, file: str) -> Iterator[tuple[str, Any]]:
+    """Each key of a config with its value, then those of its language model, as "text_config.KEY"."""
+    config = documents.get(file, {})
+    yield from config.items()
+    for section in _NESTED:
+        if isinstance(config.get(section), dict):
+            for key, value in config[section].items():
+                yield f"{section}.{key}", value
+
+
+def _as_list(one_or_many: Any) -> list[Any]:
+    return one_or_many if isinstance(one_or_many, list) else [one_or_many]
+
+
+def _id_claims(documents: Documents) -> Iterator[Claim]:
+    for file in ("generation_config.json", "config.json"):
+        for key, value in _entries(documents, file):
+            if match := _ID_KEY.fullmatch(key.rpartition(".")[2]):
+                for id in _as_list(value):
+                    if type(id) is int:  # isinstance would let True pass
+                        yield Claim(file, key, match["name"], id=id)
+
+
+def _text_claims(documents: Documents) -> Iterator[Claim]:
+    for file in ("tokenizer_config.json", "special_tokens_map.json", "processor_config.json"):
+        entries = dict(documents.get(file, {}))
+        for section in _FURTHER_TOKENS:
+            if isinstance(entries.get(section), dict):
+                entries |= entries[section]
+        for key, value in entries.items():
+            if key.endswith("_token") and _text(value):
+                yield Claim(file, key, key.removesuffix("_token"), text=_text(value))
+
+
+def _stop_string_claims(documents: Documents) -> Iterator[Claim]:
+    for text in _as_list(documents.get("generation_config.json", {}).get("stop_strings")):
+        if isinstance(text, str) and text:
+            yield Claim("generation_config.json", "stop_strings", STOP_STRING, text=text)
+
+
+def _listed(documents: Documents) -> Iterator[Claim]:
+    by_id = documents.get("tokenizer_config.json", {}).get("added_tokens_decoder") or {}
+    for id, entry in by_id.items():
+        yield Claim("tokenizer_config.json", "added_tokens_decoder", "", int(id), str(entry["content"]))
+    for text, id in documents.get("added_tokens.json", {}).items():
+        yield Claim("added_tokens.json", "", "", int(id), text)
+
+
+def _adds_start(documents: Documents) -> Iterator[Setting]:
+    value = documents.get("tokenizer_config.json", {}).get("add_bos_token")
+    if isinstance(value, bool):
+        yield Setting("tokenizer_config.json", "add_bos_token", value)
+
+
+def _vocab_size(documents: Documents) -> Setting | None:
+    size = None
+    for key, value in _entries(documents, "config.json"):
+        if key.rpartition(".")[2] == "vocab_size" and type(value) is int:
+            size = Setting("config.json", key, value)  # the language model's own comes last, and wins
+    return size
+
+
+def _plain_table(documents: Documents) -> TokenTable | None:
+    ids = documents.get("vocab.json")
+    if not ids:
+        return None
+    texts = {id: text for text, id in ids.items()}
+    return TokenTable("vocab.json", texts.get, ids.get, has_added_tokens=False)

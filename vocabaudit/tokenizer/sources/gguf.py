@@ -1,17 +1,22 @@
 """The vocabulary in a GGUF file, the format of llama.cpp and Ollama. Only the file's header is read."""
 
 import re
-from collections.abc import Mapping
+import struct
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Literal
 
 from ...core.errors import VocabauditError, brief
-from ...core.vocabulary import Claim, Facts, Setting, Token, Vocabulary, table_of
-from ...support.files import refuse_lfs_pointer
+from ...core.vocabulary import Change, Claim, Facts, Losses, Setting, Token, Vocabulary, table_of
+from ...support.files import MB, refuse_lfs_pointer
 from ...support.reading import announce
-from .. import stop_names
-from .gguf_header import read_header
-from .gguf_losses import declared_losses
+from .. import token_names
+from .round_trip import SPACE_SYMBOL, measure
+
+MAGIC = b"GGUF"
+MAX_HEADER = 512 * MB
+MAX_ITEMS = 16_000_000  # keys and array elements together
+MAX_NESTING = 8
 
 _PREFIX = "tokenizer.ggml."
 # The types of token that llama.cpp cuts out of a text. All but the user-defined ones count as special.
@@ -23,6 +28,18 @@ _MIN_NAMED_LENGTH = 3
 _ID_KEY = re.compile(r"tokenizer\.ggml\.(?P<name>\w+)_token_ids?")
 _NO_ID = 2**32 - 1  # how some converters write -1, for "none"
 _NO_TYPES = "The header does not give token types, so only the tokens that it names are listed."
+
+_VERSIONS = (2, 3)
+# A value's type is a number. Each numeric type is given here with its code in the `struct` module.
+_STRUCT_CODES = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRING_TYPE = 8
+_ARRAY_TYPE = 9
+
+_BYTE_LEVEL = "gpt2"
+_WITH_BYTE_TOKENS = ("llama", "gemma4")  # they spell a character that they lack as tokens such as <0xE2>
+_WITH_SPACE_SYMBOL = (*_WITH_BYTE_TOKENS, "t5")
+# A byte-level vocabulary spells these bytes as themselves, and the others as the characters from U+0100 on.
+_VISIBLE_BYTES = frozenset([*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)])
 
 
 def read(path: Path) -> Vocabulary:
@@ -60,7 +77,7 @@ def from_metadata(metadata: Mapping[str, Any], name: str, source: str) -> Vocabu
     named_ids = _named_ids(metadata, texts)
     stop_ids = _declared_stop_ids(metadata, named_ids, texts)
     # llama.cpp makes these control tokens by their names, whatever type the file gives them.
-    stop_ids += [id for id, text in enumerate(texts) if text in stop_names.ENDS and id not in tokens]
+    stop_ids += [id for id, text in enumerate(texts) if text in token_names.END_TOKENS and id not in tokens]
     for id in [*named_ids.values(), *stop_ids]:
         if id not in tokens and len(texts[id]) >= _MIN_NAMED_LENGTH:
             tokens[id] = Token(texts[id], id, special=True)
@@ -76,7 +93,7 @@ def from_metadata(metadata: Mapping[str, Any], name: str, source: str) -> Vocabu
         partial=not types,
         notes=() if types else (_NO_TYPES,),
         facts=_facts(metadata, texts, types, origin),
-        losses=declared_losses(metadata.get(_PREFIX + "model"), texts, origin),
+        losses=_declared_losses(metadata.get(_PREFIX + "model"), texts, origin),
     )
 
 
@@ -104,7 +121,7 @@ def _facts(metadata: Mapping[str, Any], texts: list[str], types: list[Any], file
         claims=tuple(claims),
         adds_start=_adds_start(metadata, file),
         template_files=dict.fromkeys(_templates(metadata), file),
-        stops_by_name=frozenset(stop_names.ENDS),
+        stops_by_name=frozenset(token_names.END_TOKENS),
     )
 
 
@@ -156,3 +173,121 @@ def pick(names: list[str]) -> str | None:
     usable = [name for name in names if name.endswith(".gguf") and "mmproj" not in name and "imatrix" not in name]
     first_parts = [name for name in usable if "-of-" not in name or "-00001-of-" in name]
     return min(first_parts or usable, default=None)
+
+
+def read_header(file: BinaryIO, source: str) -> dict[str, Any]:
+    """The keys and typed values at the start of a GGUF file. `source` names the file in an error.
+
+    >>> import io
+    >>> start = MAGIC + struct.pack("<IQQ", 3, 0, 1)  # the version, no tensors, one key
+    >>> entry = struct.pack("<Q4sII", 4, b"size", 4, 42)  # the key's length and text, the value's type, the value
+    >>> read_header(io.BytesIO(start + entry), "example.gguf")
+    {'size': 42}
+    """
+    try:
+        return _HeaderReader(file).metadata()
+    except ValueError as error:
+        raise VocabauditError(f"{source} is not a usable GGUF file: {error}. Fetch it again.") from error
+
+
+class _HeaderReader:
+    """Reads one header within the limits. A fault raises ValueError, with a clause that says what is wrong."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._bytes_left = MAX_HEADER
+        self._items_left = MAX_ITEMS
+        self._byte_order: Literal["little", "big"] = "little"
+
+    def metadata(self) -> dict[str, Any]:
+        if self._take(len(MAGIC)) != MAGIC:
+            raise ValueError("it does not start as one")
+        version_bytes = self._take(4)
+        if version_bytes.startswith(b"\0"):  # the version is small, so its zeros come first only in a big-endian file
+            self._byte_order = "big"
+        version = int.from_bytes(version_bytes, self._byte_order)
+        if version not in _VERSIONS:
+            raise ValueError(f"version {version} is not supported")
+        self._take(8)  # the count of tensors
+        metadata = {}
+        for _ in range(self._count()):
+            key = self._string()
+            metadata[key] = self._value(self._type(), depth=0)
+        return metadata
+
+    def _take(self, size: int) -> bytes:
+        self._bytes_left -= size
+        if self._bytes_left < 0:
+            raise ValueError(f"its header is over the limit of {MAX_HEADER // MB} MB")
+        data = self._file.read(size)
+        if len(data) < size:
+            raise ValueError("it is cut short")
+        return data
+
+    def _type(self) -> int:
+        return int.from_bytes(self._take(4), self._byte_order)
+
+    def _count(self) -> int:
+        count = int.from_bytes(self._take(8), self._byte_order)
+        self._items_left -= count
+        if self._items_left < 0:
+            raise ValueError(f"its header is over the limit of {MAX_ITEMS:,} entries")
+        return count
+
+    def _string(self) -> str:
+        size = int.from_bytes(self._take(8), self._byte_order)
+        return self._take(size).decode(errors="surrogateescape")
+
+    def _numbers(self, value_type: int, count: int) -> list[Any]:
+        order = "<" if self._byte_order == "little" else ">"
+        layout = f"{order}{count}{_STRUCT_CODES[value_type]}"
+        return list(struct.unpack(layout, self._take(struct.calcsize(layout))))
+
+    def _value(self, value_type: int, depth: int) -> Any:
+        if value_type == _STRING_TYPE:
+            return self._string()
+        if value_type in _STRUCT_CODES:
+            (number,) = self._numbers(value_type, 1)
+            return number
+        if value_type != _ARRAY_TYPE:
+            raise ValueError(f"it holds a value of unknown type {value_type}")
+        if depth >= MAX_NESTING:
+            raise ValueError(f"its arrays nest deeper than {MAX_NESTING}")
+        item_type = self._type()
+        count = self._count()
+        if item_type in _STRUCT_CODES:
+            return self._numbers(item_type, count)
+        return [self._value(item_type, depth + 1) for _ in range(count)]
+
+
+def _declared_losses(kind: object, texts: Sequence[str], origin: str) -> Losses | None:
+    """The text that the tokenizer loses. It cannot be run here, so this follows from its kind. None if that is unknown.
+
+    `kind` is the header's "tokenizer.ggml.model", and `texts` are its tokens. A GGUF of the kinds that are known here
+    has no normalizer, even where the original model has one.
+
+    >>> [change.returned for change in _declared_losses("llama", ["a"], "model.gguf").symbols]
+    [' ']
+    """
+    known = set(texts)
+    if kind == _BYTE_LEVEL:
+        return _byte_level_losses(known, origin)
+    if kind not in _WITH_SPACE_SYMBOL:
+        return None
+    symbols = (Change(SPACE_SYMBOL, " "),)
+    if kind in _WITH_BYTE_TOKENS and all(f"<0x{byte:02X}>" in known for byte in range(0x80, 0xF5)):
+        return Losses(origin, symbols, by_rule=())
+    return Losses(origin, symbols, by_rule=None)
+
+
+def _byte_level_losses(known: set[str], origin: str) -> Losses:
+    """A byte that has no token is dropped. SmolLM2 lacks several control characters, for example."""
+    invisible = [byte for byte in range(256) if byte not in _VISIBLE_BYTES]
+    spellings = {byte: chr(byte) for byte in _VISIBLE_BYTES}
+    spellings |= {byte: chr(0x100 + place) for place, byte in enumerate(invisible)}
+    missing = bytes(byte for byte, spelling in spellings.items() if spelling not in known)
+
+    def round_trip(texts: Sequence[str]) -> list[str]:
+        return [text.encode().translate(None, delete=missing).decode(errors="replace") for text in texts]
+
+    return measure(round_trip, origin, own_symbols=())

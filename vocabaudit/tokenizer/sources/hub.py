@@ -18,8 +18,9 @@ from ...core.errors import VocabauditError, brief
 from ...core.profile import HubFolder
 from ...core.vocabulary import Vocabulary
 from ...support.files import MB
-from . import configs, families, gguf, gguf_header, layout, local, python_format
-from .addresses import HubName
+from .. import model_names
+from ..model_names import HubName
+from . import configs, gguf, local
 
 _RANGE_SIZE = 4 * MB
 _RANGE_SECONDS = 60
@@ -33,9 +34,9 @@ _RARER_NAMES = (
     "sentencepiece.bpe.model",
     "tokenizer.model.v3",
     "tokenizer.model.v7",
-    *(f"{layout.TOKENIZER_FOLDER}/{name}" for name in _KNOWN_NAMES),
+    *(f"{local.TOKENIZER_FOLDER}/{name}" for name in _KNOWN_NAMES),
 )
-_PATTERNS = (*local.PATTERNS, *(f"{layout.TOKENIZER_FOLDER}/{pattern}" for pattern in local.PATTERNS))
+_PATTERNS = (*local.PATTERNS, *(f"{local.TOKENIZER_FOLDER}/{pattern}" for pattern in local.PATTERNS))
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def read(model: HubName) -> Vocabulary:
 
 
 def _built_in_hint(model: HubName) -> str:
-    near = families.nearest(model.repo)
+    near = model_names.nearest(model.repo)
     return f"\nThe nearest built-in names: {', '.join(near)}." if near else ""
 
 
@@ -71,7 +72,9 @@ def _read(model: HubName) -> Vocabulary:
     vocabulary = local.read_without_gguf(fetched.snapshot / model.subfolder, str(model), _source(location))
     if model.gguf or configs.may_lack_tokens(vocabulary):
         vocabulary = _from_gguf(model, location, fetched, vocabulary)
-    vocabulary = python_format.note_files(vocabulary, fetched.names)  # code is never fetched, so only its name shows it
+    vocabulary = configs.note_python_files(
+        vocabulary, fetched.names
+    )  # code is never fetched, so only its name shows it
     if fetched.unlisted:
         note = f"{fetched.unlisted}, so only files with the usual names were read."
         vocabulary = replace(vocabulary, notes=(*vocabulary.notes, note))
@@ -105,7 +108,7 @@ def _survey(model: HubName) -> tuple[str, list[str], str]:
     """
     known = list(_KNOWN_NAMES)
     if model.gguf.endswith(".gguf"):
-        known.append(layout.first_part(model.gguf))
+        known.append(local.first_part(model.gguf))
     with ThreadPoolExecutor(_AT_ONCE) as pool:
 
         def ask_for(names: list[str]) -> dict[str, str]:
@@ -164,8 +167,8 @@ def _cached_snapshot(model: HubName) -> Path | None:
     except errors.LocalEntryNotFoundError:
         return None
     folder = Path(snapshot, model.subfolder)
-    places = (folder, folder / layout.TOKENIZER_FOLDER)
-    return Path(snapshot) if layout.ggufs_in(folder) or any(map(local.files_in, places)) else None
+    places = (folder, folder / local.TOKENIZER_FOLDER)
+    return Path(snapshot) if local.ggufs_in(folder) or any(map(local.files_in, places)) else None
 
 
 def _path(model: HubName, name: str) -> str:
@@ -187,12 +190,12 @@ def _source(location: HubFolder, file: str = "") -> str:
 def _from_gguf(model: HubName, location: HubFolder, fetched: _Fetched, from_files: Vocabulary) -> Vocabulary:
     """Read the GGUF that was named, or any if none was. `from_files` is what the folder's other files say."""
     folder = fetched.snapshot / model.subfolder
-    names = _wanted(layout.ggufs_in(folder), model)  # those in the cache need no network
+    names = _wanted(local.ggufs_in(folder), model)  # those in the cache need no network
     if not gguf.pick(names):
         listed = [name for name in fetched.names if name.endswith(".gguf")]
         names = _wanted(listed, model)
         if gguf.pick(listed) and not gguf.pick(names):
-            raise VocabauditError(f"{model.repo} has no GGUF for {model.gguf}. It has {layout.some(listed)}.")
+            raise VocabauditError(f"{model.repo} has no GGUF for {model.gguf}. It has {local.some(listed)}.")
     file = gguf.pick(names)
     if not file:
         if not from_files.templates and from_files.evidence == "inferred":
@@ -207,8 +210,8 @@ def _from_gguf(model: HubName, location: HubFolder, fetched: _Fetched, from_file
     else:
         url = hub.hf_hub_url(model.repo, file, subfolder=model.subfolder, revision=location.revision)
         with io.BufferedReader(_RemoteFile(url), _RANGE_SIZE) as stream:
-            from_header = gguf.from_metadata(gguf_header.read_header(stream, source), str(model), source)
-    return local.read_files(local.files_in(folder), str(model), source, layout.note_choice(from_header, names, file))
+            from_header = gguf.from_metadata(gguf.read_header(stream, source), str(model), source)
+    return local.read_files(local.files_in(folder), str(model), source, local.note_choice(from_header, names, file))
 
 
 def _refuse_unless_listed(model: HubName, fetched: _Fetched) -> None:
@@ -220,7 +223,7 @@ def _refuse_unless_listed(model: HubName, fetched: _Fetched) -> None:
 
 
 def _wanted(names: list[str], model: HubName) -> list[str]:
-    return layout.with_tag(names, model.gguf) if model.gguf else names
+    return local.with_tag(names, model.gguf) if model.gguf else names
 
 
 class _RemoteFile(io.RawIOBase):

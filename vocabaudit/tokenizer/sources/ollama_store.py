@@ -12,8 +12,8 @@ from pathlib import Path
 from ...core.errors import VocabauditError
 from ...core.vocabulary import Vocabulary
 from ...support.files import MB, read_object, read_text
-from . import gguf, layout, local
-from .addresses import OllamaName
+from ..model_names import OllamaName
+from . import gguf, local
 
 _LAYER_TYPE = "application/vnd.ollama.image."
 _DIGEST = re.compile(r"sha256[:-][0-9a-f]{64}")
@@ -65,7 +65,7 @@ def read_path(path: Path) -> StoredModel | None:
             return None
         raise VocabauditError(f"{path} belongs to Ollama's store, but holds no model. Run `ollama pull` first.")
     if not _are_copies(manifests):
-        names = layout.some([str(_name(manifest)) for manifest in manifests])
+        names = local.some([str(_name(manifest)) for manifest in manifests])
         raise VocabauditError(f"{path} holds several models: {names}.\nName one, or its manifest, as {manifests[0]}.")
     return _read(manifests[0])
 
@@ -141,7 +141,7 @@ def _read_blob(blob: Path, manifests: list[Path]) -> StoredModel | None:
     vocabulary = gguf.read(blob)
     if _are_copies(owners):
         return _with_settings(vocabulary, _layers(owners[0]))
-    names = layout.some([str(_name(manifest)) for manifest in owners])
+    names = local.some([str(_name(manifest)) for manifest in owners])
     note = f"Several models share this file: {names}. Name one to include its template and stop strings."
     return StoredModel(replace(vocabulary, partial=True, notes=(*vocabulary.notes, note)))
 

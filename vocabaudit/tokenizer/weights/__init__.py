@@ -1,25 +1,49 @@
 """Finds under-trained tokens: ordinary tokens that a model hardly saw in training, and so cannot copy.
 
-`files` and `safetensors` read the weights, `embeddings` picks the matrices, `references` names tokens that are known
-to be untrained, `scores` compares all others with those, and `spelling` finds the text of each that resembles them.
+`files` opens the weights, `embeddings` reads their matrices, and `scores` compares each token with those that are known
+to be untrained. Here, each token that resembles them becomes a marker: the text that produces it, and where it forms.
 """
 
+import string
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, product
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from ...core.profile import Marker, Profile, Severity
+from ...core.profile import MAX_NEIGHBOUR_LENGTH, Marker, Neighbours, Profile, Severity, is_marker_text
 from ...core.progress import Progress, silent
 from ...core.roles import Role
-from ...core.vocabulary import Vocabulary
-from ..audit.neighbours import with_neighbours
-from . import embeddings, files, references, scores, spelling
+from ...core.vocabulary import Encoder, Vocabulary
+from . import embeddings, files, scores
 from .files import NotMeasurableError
 from .scores import Scores
 
 _NO_REFERENCE = (
     "The model has no sound reference: no tokens that are known to be untrained and that stand apart from the rest."
 )
+
+# A token may form only inside a word, or only at the start of one. Each pair is the text before it and after it.
+_SURROUNDINGS = (("", ""), ("\n", "\n"), ("a", ""), ("0", "0"), ("a", "a"), ("(", ")"))
+
+_CHARACTERS = string.ascii_letters + string.digits + string.punctuation + " \t\n"
+# Texts that seldom join what stands beside them. One side of a token gets such a text while the other is tried.
+_NEUTRAL = ("0", "\n", "x", " ", "")
+_MIN_OVERLAP = 3  # thousands of tokens share one or two characters with a token's edge, and few of them take those
+_MAX_RIVALS = 300  # on each side of one token
+
+
+@runtime_checkable
+class TwoWayEncoder(Encoder, Protocol):
+    """An encoder that can also go the other way, as those of a tokenizer's file can."""
+
+    def decode(self, ids: list[int]) -> str:
+        """The text of these tokens, special ones included."""
+
+    def entry(self, id: int) -> str | None:
+        """The token as the vocabulary spells it, or None if there is no such id."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +84,7 @@ def measure(vocabulary: Vocabulary, profile: Profile, progress: Progress = silen
         )
     matrices = embeddings.find(files.open_folder(vocabulary.location))
     tokenizer = vocabulary.encoder
-    if not isinstance(tokenizer, spelling.Tokenizer):
+    if not isinstance(tokenizer, TwoWayEncoder):
         raise NotMeasurableError("The model has no tokenizer.json or SentencePiece model to spell its tokens with.")
     rows = matrices.input.shape[0]
     if matrices.output.shape[0] != rows:
@@ -69,7 +93,7 @@ def measure(vocabulary: Vocabulary, profile: Profile, progress: Progress = silen
     added_ids = {token.id for token in vocabulary.tokens}
     if tokenizer.entry(rows) is not None and rows not in added_ids:
         raise NotMeasurableError(f"The tokenizer has more tokens than the {rows:,} rows of the embeddings.")
-    candidates = references.candidates(entries, profile)
+    candidates = scores.candidates(entries, profile)
     if not candidates:
         raise NotMeasurableError(_NO_REFERENCE)
 
@@ -84,20 +108,20 @@ def measure(vocabulary: Vocabulary, profile: Profile, progress: Progress = silen
 
 
 def _markers(
-    sound: tuple[Scores, ...], is_token: np.ndarray, tokenizer: spelling.Tokenizer, profile: Profile
+    sound: tuple[Scores, ...], is_token: np.ndarray, tokenizer: TwoWayEncoder, profile: Profile
 ) -> tuple[Marker, ...]:
     known = {marker.text for marker in profile.markers}
     effect = Role.UNDERTRAINED.effect
     markers = {}
     for score in sound:
         for id in np.flatnonzero(score.flagged() & is_token).tolist():
-            text = spelling.producing_text(tokenizer, id)
+            text = producing_text(tokenizer, id)
             if text is None or text in known:
                 continue
             known.add(text)
             reason = f"{effect} ({score.name} {score.values[id]:.2f}, threshold {score.threshold:.2f})"
             markers[id] = Marker(text, id, "token", Role.UNDERTRAINED, Severity.HIGH, reason, effect)
-    texts = spelling.texts_of(tokenizer, np.flatnonzero(is_token).tolist())
+    texts = _texts_of(tokenizer, np.flatnonzero(is_token).tolist())
     return tuple(with_neighbours([markers[id] for id in sorted(markers)], tokenizer, texts))
 
 
@@ -114,3 +138,90 @@ def _describe(measurement: Measurement) -> str:
 def _unknown(profile: Profile, why: str) -> Profile:
     note = f"Under-trained tokens could not be looked for. {why}"
     return replace(profile, partial=True, notes=(*profile.notes, note))
+
+
+def producing_text(tokenizer: TwoWayEncoder, id: int) -> str | None:
+    """The text that encodes to this token, or None if no text does.
+
+    Part of a character has no text. Nor has a token that is only a step on the way to a longer one, where the
+    tokenizer splits its letters in another way.
+    """
+    (text,) = _texts_of(tokenizer, [id])
+    if not is_marker_text(text):
+        return None
+    encodings = tokenizer.encode([before + text + after for before, after in _SURROUNDINGS])
+    # A broken character is decoded as U+FFFD, whose bytes may happen to include this very token.
+    is_broken = "\N{REPLACEMENT CHARACTER}" in text and encodings[0] != [id]
+    if is_broken or not any(id in ids for ids in encodings):
+        return None
+    return text
+
+
+def _texts_of(tokenizer: TwoWayEncoder, ids: Iterable[int]) -> Iterator[str]:
+    """What each token decodes to in the middle of a text."""
+    # A decoder may drop the space that starts a text, so each token is decoded after another.
+    (lead,) = tokenizer.encode(["a"])
+    lead_text = tokenizer.decode(lead)
+    for id in ids:
+        yield tokenizer.decode([*lead, id]).removeprefix(lead_text)
+
+
+def with_neighbours(markers: Sequence[Marker], encoder: Encoder, token_texts: Iterable[str]) -> list[Marker]:
+    """The markers, each with the texts beside which it does not form, so that a scan needs no tokenizer to know.
+
+    `token_texts` has the text of every token of the vocabulary. Two sorts of neighbour are tried by encoding: each
+    ASCII character, and the rest of each rival. A rival is a token that overlaps the marker's edge, as `Controller`
+    does that of `.labelControl`, with the rest `ler`.
+    """
+    texts = {text for text in token_texts if "\N{REPLACEMENT CHARACTER}" not in text}
+    forwards = sorted(texts)
+    backwards = sorted(text[::-1] for text in texts)
+    return [replace(marker, neighbours=_neighbours_of(marker, encoder, forwards, backwards)) for marker in markers]
+
+
+def _neighbours_of(marker: Marker, encoder: Encoder, forwards: list[str], backwards: list[str]) -> Neighbours:
+    def forms_between(sides: Sequence[tuple[str, str]]) -> list[bool]:
+        encoded = encoder.encode([before + marker.text + after for before, after in sides])
+        return [marker.id in ids for ids in encoded]
+
+    frames = list(product(_NEUTRAL, _NEUTRAL))
+    fitting = [frame for frame, forms in zip(frames, forms_between(frames), strict=True) if forms]
+    if not fitting:
+        return Neighbours()  # nothing can be learnt, so the marker counts wherever it stands
+    lead, trail = fitting[0]
+    not_before = _breakers(marker.text, forwards, lambda rests: forms_between([(lead, rest) for rest in rests]))
+    # The left side is the right side read backwards. The digit keeps a neighbour from being the start of the text,
+    # where some tokenizers add a space.
+    mirrored = _breakers(
+        marker.text[::-1], backwards, lambda rests: forms_between([("0" + rest[::-1], trail) for rest in rests])
+    )
+    return Neighbours(not_after=tuple(rest[::-1] for rest in mirrored), not_before=not_before)
+
+
+def _breakers(text: str, tokens: list[str], forms_before: Callable[[list[str]], list[bool]]) -> tuple[str, ...]:
+    """The texts before which the token does not form. One that starts with another of them is left out."""
+    rests = islice(_rests_of_rivals(text, tokens), _MAX_RIVALS)
+    candidates = sorted({*_CHARACTERS, *rests})
+    breakers: list[str] = []
+    for candidate, forms in zip(candidates, forms_before(candidates), strict=True):
+        # In sorted order, a text's longer forms come straight after it.
+        is_covered = bool(breakers) and candidate.startswith(breakers[-1])
+        if not forms and not is_covered:
+            breakers.append(candidate)
+    return tuple(breakers)
+
+
+def _rests_of_rivals(text: str, tokens: list[str]) -> Iterator[str]:
+    """How each of the sorted tokens that starts with an end of the text goes on, the longest overlaps first.
+
+    >>> list(_rests_of_rivals(".labelControl", [".labelControlX", "Controller", "old", "rolls"]))
+    ['X', 'ler', 'ls']
+    """
+    for size in range(len(text), min(_MIN_OVERLAP, len(text)) - 1, -1):
+        overlap = text[-size:]
+        index = bisect_left(tokens, overlap)
+        while index < len(tokens) and tokens[index].startswith(overlap):
+            rest = tokens[index][size:]
+            if 0 < len(rest) <= MAX_NEIGHBOUR_LENGTH:
+                yield rest
+            index += 1

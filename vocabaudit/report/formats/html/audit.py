@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from ....core.profile import Problem, Profile
 from ....tokenizer import compare
-from ....tokenizer.agreement import Agreement, agreement, blind_spots
+from ....tokenizer.compare import Agreement, agreement, blind_spots
 from ... import audit_words
 from ...view import View, width
 from .page import render_page

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from ....core.profile import Profile
 from ....tokenizer import compare
-from ....tokenizer.agreement import agreement
+from ....tokenizer.compare import agreement
 from ... import audit_words, words
 from ...view import View
 from .markup import bullets, code, prose, sentence, table

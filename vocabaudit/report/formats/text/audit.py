@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from ....core.profile import Marker, Profile
 from ....core.roles import Role
 from ....tokenizer import compare
-from ....tokenizer.agreement import Agreement, agreement
+from ....tokenizer.compare import Agreement, agreement
 from ... import audit_words, words
 from ...view import Cell, Styled, View
 

@@ -1,0 +1,347 @@
+"""Works out the fixes for a scan's findings. Nothing is written here."""
+
+import os
+import posixpath
+import re
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+from queue import SimpleQueue
+
+from ..core.errors import VocabauditError
+from ..core.findings import FileReport, Finding, Replacement, Report, most_urgent
+from ..core.progress import Progress, silent
+from ..project.kinds import Foreign, foreign_files
+from ..scan.context import MAX_PARSED
+from ..scan.json_names import is_json
+from ..scan.pool import worker_count
+from ..support.files import EncodedText, read_bytes, write_atomic
+from ..support.matching import Table, marker_table
+from ..support.text import Edit, apply
+from ..support.workers import Worker, WorkerDiedError
+from ..syntax import LANGUAGES
+from ..tokenizer.sources.local import PATTERNS
+from . import reasons, rewrite
+from .results import FileFix, Fixed, Fixes, Left
+from .rewrite import Rewrite, Target
+
+# Says from a file's name and text whether `fix` can read it, and whether it defines a model's markers.
+
+
+# Files of all other languages are programs, and a program is never taken for a model's data.
+_DATA_SUFFIXES = (".json", ".jsonc", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml")
+_PROSE_SUFFIXES = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".txt", ".adoc")
+_PROSE_NAMES = ("readme", "changelog", "changes", "news", "notes", "todo")
+_NOT_PROSE = ("cmakelists.txt", "requirements*.txt", "constraints*.txt", "*merges.txt", "*vocab.txt")
+# `audit` also reads a tokenizer, or a tokenizer's config, that has another name.
+_TOKENIZER_KEY = re.compile(r'"(added_tokens_decoder|pre_tokenizer|tokenizer_class)"\s*:')
+
+
+def suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
+
+
+def reason_to_leave(file: FileReport, is_template: bool) -> str | None:
+    """Why a file is never rewritten, even if the user names it."""
+    suffix = suffix_of(file.path)
+    is_program = suffix in LANGUAGES and suffix not in _DATA_SUFFIXES
+    if not is_program and _has_name(file.path, PATTERNS):
+        return reasons.MODEL_DATA
+    if is_template:
+        return reasons.TEMPLATE
+    if suffix == ".ipynb":
+        return reasons.NOTEBOOK
+    if suffix in LANGUAGES or _is_prose(file):
+        return None
+    return reasons.UNKNOWN_LANGUAGE
+
+
+def is_tokenizer(path: str, text: str) -> bool:
+    """Whether a file is a tokenizer or its config, whatever it is called.
+
+    >>> is_tokenizer("qwen.json", '{"pre_tokenizer": null}'), is_tokenizer("make.py", '{"pre_tokenizer": None}')
+    (True, False)
+    """
+    return suffix_of(path) == ".json" and bool(_TOKENIZER_KEY.search(text))
+
+
+def _is_prose(file: FileReport) -> bool:
+    suffix = suffix_of(file.path)
+    if suffix:
+        return suffix in _PROSE_SUFFIXES and not _has_name(file.path, _NOT_PROSE)
+    return _has_name(file.path, _PROSE_NAMES) or file.findings[0].context == "prompt"  # such as .cursorrules
+
+
+def _has_name(path: str, patterns: tuple[str, ...]) -> bool:
+    name = posixpath.basename(path).lower()
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+MAX_SECONDS = 20  # of processor time, for one file
+_MAX_BYTES = 4 * MAX_PARSED  # no character takes more than four
+_TOO_LARGE = f"the file is over the limit of {MAX_PARSED:,} characters"
+_ESCAPE_IN_JSON = (
+    "An escape in JSON cures only for a reader of the raw file. A tool that decodes it, such as jq, still shows the "
+    "marker, and a scan with --decode-json still finds it."
+)
+_FILES_FOR_A_WORKER = 16  # fewer do not repay the start of another process
+_LINE_END = re.compile(r"\r\n?|\n")
+
+
+def plan_fixes(
+    report: Report,
+    unsafe: bool = False,
+    model_files: Collection[str] = (),
+    progress: Progress = silent,
+    named: Collection[str] = (),
+) -> Fixes:
+    """`model_files` are the files that the user named as models, which are left alone like any model's data.
+
+    `named` are the paths that the user chose. A file among them is fixed even if it is vendored, generated or the like.
+    """
+    files = _without_aliases(report.files)
+    table = marker_table(report.profiles)
+    real_model_files = {os.path.realpath(path) for path in model_files}
+    real_named = {os.path.realpath(path) for path in named}
+    foreign = {
+        path: why
+        for path, why in foreign_files(file.path for file in files).items()
+        if why is Foreign.TEMPLATE or os.path.realpath(path) not in real_named
+    }
+    planners = [_Planner(table, unsafe, real_model_files, foreign) for _ in range(_planner_count(len(files)))]
+    idle: SimpleQueue[_Planner] = SimpleQueue()
+    for planner in planners:
+        idle.put(planner)
+
+    def plan(file: FileReport) -> FileFix:
+        planner = idle.get()
+        try:
+            return planner.plan(file)
+        finally:
+            idle.put(planner)
+
+    planned = []
+    threads = ThreadPoolExecutor(len(planners))
+    try:
+        for file_fix in threads.map(plan, files):
+            planned.append(file_fix)
+            progress("Fixing files", len(planned), len(files))
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        for planner in planners:
+            planner.close()
+    models = tuple(profile.name for profile in report.profiles)
+    clients = tuple(profile.name for profile in report.profiles if profile.fault_in == "client")
+    notes = report.notes
+    if any(file.fixed and is_json(file.path) for file in planned):
+        notes += (_ESCAPE_IN_JSON,)
+    return Fixes(models, tuple(planned), report.scanned, report.skipped, notes, clients=clients)
+
+
+def _planner_count(files: int) -> int:
+    return min(worker_count(), 1 + files // _FILES_FOR_A_WORKER)
+
+
+def _without_aliases(files: Sequence[FileReport]) -> list[FileReport]:
+    """By path, and each file once, though symlinks may lead to it. Its own name comes before that of a link."""
+    by_real_path: dict[str, FileReport] = {}
+    for file in sorted(files, key=lambda file: (os.path.islink(file.path), file.path)):
+        by_real_path.setdefault(os.path.realpath(file.path), file)
+    return sorted(by_real_path.values(), key=lambda file: file.path)
+
+
+class _LeaveFileError(Exception):
+    """No finding of a file can be fixed. The message is the reason."""
+
+
+class _Planner:
+    """Plans one file after another, with a worker of its own."""
+
+    def __init__(
+        self, table: Table, unsafe: bool, model_files: Collection[str], foreign: Mapping[str, Foreign]
+    ) -> None:
+        self._table = table
+        self._unsafe = unsafe
+        self._model_files = model_files
+        self._foreign = foreign
+        self._worker: Worker | None = None
+
+    def close(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
+
+    def plan(self, file: FileReport) -> FileFix:
+        if all(finding.accepted for finding in file.findings):
+            return leave_file(file.path, file.findings, reasons.ACCEPTED)
+        try:
+            return self._fix(file, self._read(file))
+        except _LeaveFileError as error:
+            return leave_file(file.path, file.findings, str(error))
+
+    def _read(self, file: FileReport) -> bytes:
+        foreign = self._foreign.get(file.path)
+        if reason := reason_to_leave(file, foreign is Foreign.TEMPLATE):
+            raise _LeaveFileError(reason)
+        if os.path.realpath(file.path) in self._model_files:
+            raise _LeaveFileError(reasons.MODEL_DATA)
+        if os.path.islink(file.path):
+            raise _LeaveFileError(reasons.SYMLINK)
+        if foreign:
+            raise _LeaveFileError(reasons.FOREIGN.format(foreign))
+        try:
+            status = os.stat(file.path)
+            if status.st_nlink > 1:
+                raise _LeaveFileError(reasons.HARD_LINK)
+            if status.st_size > _MAX_BYTES:
+                raise _LeaveFileError(_TOO_LARGE)
+            return read_bytes(Path(file.path), _MAX_BYTES)
+        except (OSError, VocabauditError) as error:  # the scan could read it a moment ago
+            raise _LeaveFileError(reasons.CHANGED) from error
+
+    def _fix(self, file: FileReport, data: bytes) -> FileFix:
+        try:
+            content = EncodedText.of(data)
+        except UnicodeError as error:
+            raise _LeaveFileError(reasons.CHANGED) from error
+        text = content.text
+        if is_tokenizer(file.path, text):
+            raise _LeaveFileError(reasons.MODEL_DATA)
+        if len(text) > MAX_PARSED:
+            raise _LeaveFileError(_TOO_LARGE)
+
+        lines = _Lines(text)
+        findings: dict[Target, Finding] = {}
+        left = []
+        for finding in file.findings:
+            if finding.accepted:
+                left.append(Left(finding, reasons.ACCEPTED))
+            elif "\n" in finding.marker and "\r" in text:
+                left.append(Left(finding, reasons.SPANS_LINES))
+            else:
+                findings[lines.target_of(finding)] = finding
+
+        result = self._rewrite(suffix_of(file.path), text, sorted(findings))
+        for target, reason in result.left.items():
+            left.append(Left(findings[target], reason, needs_unsafe=reason == reasons.NEEDS_UNSAFE))
+        left.sort(key=lambda one: (one.finding.line, one.finding.column))
+        if not result.changes:
+            return FileFix(file.path, left=tuple(left))
+        fixed = []
+        for change in sorted(result.changes, key=lambda change: change.targets):
+            of_change = tuple(findings[target] for target in change.targets)
+            fixed.append(Fixed(of_change, tuple(map(lines.replacement_of, rewrite.edits_of([change]))), change.is_safe))
+        after = content.encode(apply(text, rewrite.edits_of(result.changes)))
+        return FileFix(file.path, tuple(fixed), tuple(left), data, after)
+
+    def _rewrite(self, suffix: str, text: str, targets: Sequence[Target]) -> Rewrite:
+        if self._worker is None:
+            self._worker = Worker()
+            self._worker.call(rewrite.start, self._table)
+        try:
+            return self._worker.call_bounded(
+                MAX_SECONDS, rewrite.rewrite_in_worker, suffix, text, targets, self._unsafe
+            )
+        except WorkerDiedError as error:
+            self.close()
+            raise _LeaveFileError(reasons.TOO_HARD) from error
+
+
+def leave_file(path: str, findings: Sequence[Finding], reason: str) -> FileFix:
+    left = [Left(finding, reasons.ACCEPTED if finding.accepted else reason) for finding in findings]
+    return FileFix(path, left=tuple(left))
+
+
+class _Lines:
+    """Leads between offsets in a text and a scan's lines and columns, which count from 1."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._starts = [0, *(line_end.end() for line_end in _LINE_END.finditer(text))]
+
+    def target_of(self, finding: Finding) -> Target:
+        if finding.line <= len(self._starts):
+            offset = self._starts[finding.line - 1] + finding.column - 1
+            if self._text.startswith(finding.marker, offset):
+                return Target(offset, finding.marker)
+        raise _LeaveFileError(reasons.CHANGED)
+
+    def replacement_of(self, edit: Edit) -> Replacement:
+        return Replacement(*self._place(edit.start), *self._place(edit.end), edit.replacement)
+
+    def _place(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self._starts, offset)
+        return line, offset - self._starts[line - 1] + 1
+
+
+# Writes the fixes that were planned.
+
+
+_NOT_WRITTEN = "the file could not be written"
+
+
+def write_fixes(fixes: Fixes) -> Fixes:
+    """A file that cannot be written stays as it was, and does not stop the others."""
+    files = []
+    failures = []
+    for file in fixes.files:
+        try:
+            if file.fixed:
+                write_atomic(Path(file.path), [file.after], replacing=file.before)
+        except VocabauditError as error:
+            failures.append(str(error))
+            files.append(_unfixed(file))
+        else:
+            files.append(file)
+    return replace(fixes, files=tuple(files), written=True, failures=tuple(failures))
+
+
+def _unfixed(file: FileFix) -> FileFix:
+    left = [Left(finding, _NOT_WRITTEN) for fixed in file.fixed for finding in fixed.findings]
+    return FileFix(file.path, left=(*left, *file.left))
+
+
+# Puts safe fixes on a scan's findings, for a report that offers them.
+
+
+# Without a limit, a report would grow by the square of the number of markers in one literal.
+MAX_SHARING_A_FIX = 20
+
+
+def attach_fixes(
+    report: Report, most: int, model_files: Collection[str], stdin_name: str | None, decode_json: bool
+) -> Report:
+    """Only for the files with the `most` most urgent findings, since the report has no room for others.
+
+    What came on stdin gets no fixes, since a file of its name may hold another text. Nor does JSON that was scanned
+    decoded, where an escape would leave the finding as it is.
+    """
+    paths = {file.path for file, _ in most_urgent(report, most)} - {stdin_name}
+    on_disk = tuple(file for file in report.files if file.path in paths and not (decode_json and is_json(file.path)))
+    planned = {file.path: file for file in plan_fixes(replace(report, files=on_disk), False, model_files).changed}
+    files = [_with_fixes(file, planned[file.path]) if file.path in planned else file for file in report.files]
+    return replace(report, files=tuple(files))
+
+
+def _with_fixes(file: FileReport, planned: FileFix) -> FileReport:
+    with_fix = {_place(finding): finding for fixed in planned.fixed for finding in _findings_with_fix(fixed)}
+    return replace(file, findings=tuple(with_fix.get(_place(finding), finding) for finding in file.findings))
+
+
+def _place(finding: Finding) -> tuple[int, int, str]:
+    return finding.line, finding.column, finding.marker
+
+
+def _findings_with_fix(fixed: Fixed) -> Iterator[Finding]:
+    """Where each marker just has its first character escaped, each finding gets its own edit. Else each gets all."""
+    first_characters = [(one.line, one.column, one.line, one.column + 1) for one in fixed.findings]
+    edited = [(one.line, one.column, one.end_line, one.end_column) for one in fixed.replacements]
+    is_one_each = edited == first_characters
+    for index, finding in enumerate(fixed.findings):
+        if is_one_each:
+            yield replace(finding, fix=(fixed.replacements[index],))
+        elif index < MAX_SHARING_A_FIX:
+            yield replace(finding, fix=fixed.replacements)

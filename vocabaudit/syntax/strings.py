@@ -1,0 +1,257 @@
+"""The strings of a source file as its program sees them, with literals that are joined taken as one.
+
+A `Value` is for rewriting, and holds its nodes. A `String` is for comparing: it has its place in the code, and no
+syntax tree, so a bounded worker can send it back.
+"""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cache
+from itertools import chain
+
+from tree_sitter import Node
+
+from ..support.text import Span
+from . import language_for, parse
+from .language import HOLE, Language, Literal, Piece, PieceKind
+from .source import Source
+
+# Nodes that only wrap their one child, such as C#'s `argument` and YAML's `flow_node`.
+_WRAPPER = re.compile(r"^argument$|_node$|_element$|^expression_list$|^parenthesized|^equals_value|sequence_item$")
+_BODY = re.compile(r"^block$|_block$|body$|^compound_statement$|^statement_list$")
+_NAMING_FIELDS = ("name", "key", "function", "declarator", "pattern", "macro", "left", "field", "property")
+_MAX_ANCESTORS = 6
+_MAX_NAME = 80  # characters
+_MAX_COUNTED = 16  # a later argument or element gets this index, since to count them all would take quadratic time
+
+
+@dataclass(frozen=True, slots=True)
+class Value:
+    """One literal, or several in a row that the program joins, as in `"</" + "think>"`."""
+
+    literals: tuple[Literal, ...]
+
+    @property
+    def text(self) -> str:
+        return "".join(literal.value for literal in self.literals)
+
+
+class Use(Enum):
+    """What the code does with a string."""
+
+    ASSIGNED = auto()  # to a variable, a key or a keyword argument
+    ARGUMENT = auto()
+    COMPARED = auto()
+    ELEMENT = auto()  # of a list, a set or the like
+    RETURNED = auto()
+    STATEMENT = auto()  # it stands alone, as a docstring does
+    KEY = auto()
+    OTHER = auto()
+
+
+# The grammars name their nodes much alike. The first pattern that fits the type of a string's parent gives its use.
+_USES = {
+    Use.ASSIGNED: re.compile(r"assignment|declarat|_spec$|_item$|pair$|keyword_argument|default_param|field_|keyed_"),
+    Use.ARGUMENT: re.compile(r"argument|token_tree"),
+    Use.COMPARED: re.compile(r"comparison|binary_expression"),
+    Use.ELEMENT: re.compile(r"list|array|tuple|^set$|sequence|initializer|literal_value|collection"),
+    Use.RETURNED: re.compile(r"return"),
+    Use.STATEMENT: re.compile(r"expression_statement"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    use: Use
+    name: str  # of the nearest variable, key or called function, or of what it is compared with; or empty
+    index: int  # among the arguments or elements, and else 0
+
+
+@dataclass(frozen=True, slots=True)
+class String:
+    """One literal, or a whole concatenation, in whose value a HOLE stands for each operand that is no literal."""
+
+    start: int
+    end: int
+    pieces: tuple[Piece, ...]
+    value: str
+    place: Place
+
+
+def read_values(language: Language, source: Source) -> list[Value]:
+    """Every string of the file, in the order in which they start."""
+    nodes = source.nodes(language.literal_types)
+    return values_of(nodes, language, source)
+
+
+def values_of(nodes: Sequence[Node], language: Language, source: Source) -> list[Value]:
+    """The strings that some nodes of `literal_types` are, or are joined into, in the order in which they start."""
+
+    @cache
+    def literals_of(node: Node) -> Sequence[Literal]:
+        return language.literals(node, source) if node.is_named and node.type in language.literal_types else ()
+
+    values: list[Value] = []
+    done: set[Node] = set()
+    for node in nodes:
+        if node not in done and literals_of(node):
+            operands = _operands_of(_outermost_join(node, language, source), language, source)
+            done.update(operands)
+            values += _runs([literals_of(operand) for operand in operands])
+    return sorted(values, key=lambda value: value.literals[0].start)
+
+
+def _runs(operands: Sequence[Sequence[Literal]]) -> list[Value]:
+    """Neighbours that are one literal each make one value. Anything else, such as a variable, stands between values."""
+    values = []
+    run: list[Literal] = []
+    for literals in [*operands, ()]:
+        if len(literals) == 1:
+            run += literals
+            continue
+        if run:
+            values.append(Value(tuple(run)))
+        run = []
+        values += [Value((literal,)) for literal in literals]
+    return values
+
+
+def strings_in(suffix: str, text: str, spans: Sequence[Span]) -> list[String] | None:
+    """The strings that touch some spans, which are in rising order. None if a span holds a syntax error.
+
+    >>> [string] = strings_in(".py", 'end = "</" + "b>"', [Span(0, 9)])
+    >>> string.value, string.place.use.name, string.place.name
+    ('</b>', 'ASSIGNED', 'end')
+    """
+    language, source = language_for(suffix), parse(suffix, text)
+    ends = [span.end for span in spans]
+
+    def touches(node: Node) -> bool:
+        following = bisect_right(ends, source.start(node) - 1)
+        return following < len(spans) and spans[following].start <= source.end(node)
+
+    if any(touches(error) for error in _errors(source.root)):
+        return None
+    strings = []
+    done: set[Node] = set()
+    for node in source.nodes(language.literal_types):
+        if node not in done and touches(node):
+            join = _outermost_join(node, language, source)
+            operands = _operands_of(join, language, source)
+            done.update(operands)
+            strings += _strings_of(join, operands, language, source)
+    return sorted(strings, key=lambda string: string.start)
+
+
+def is_valid(suffix: str, text: str) -> bool:
+    return not parse(suffix, text).root.has_error
+
+
+def _errors(root: Node) -> Iterator[Node]:
+    waiting = [root] if root.has_error else []
+    while waiting:
+        node = waiting.pop()
+        faulty_children = [child for child in node.children if child.has_error]
+        if node.is_error or not faulty_children:
+            yield node
+        else:
+            waiting += faulty_children
+
+
+def _strings_of(join: Node, operands: Sequence[Node], language: Language, source: Source) -> list[String]:
+    """One string, unless a node holds several literals, as the body of a C macro may."""
+    place = _place_of(join, source)
+    strings = []
+    pieces: list[Piece] = []
+    has_literal = False
+    for operand in operands:
+        literals = language.literals(operand, source) if operand.type in language.literal_types else ()
+        if len(literals) == 1:
+            has_literal = True
+            [literal] = literals
+            pieces += literal.pieces or [_inside_of_empty(literal.start, literal.end)]
+            continue
+        pieces.append(Piece(source.start(operand), source.end(operand), HOLE, PieceKind.HOLE))
+        for one in literals:
+            own_pieces = one.pieces or (_inside_of_empty(one.start, one.end),)
+            strings.append(String(one.start, one.end, own_pieces, one.value, place))
+    if has_literal:
+        value = "".join(piece.value for piece in pieces)
+        strings.append(String(source.start(join), source.end(join), tuple(pieces), value, place))
+    return strings
+
+
+def _inside_of_empty(start: int, end: int) -> Piece:
+    before_last_quote = max(start, end - 1)
+    return Piece(before_last_quote, before_last_quote, "")
+
+
+def _place_of(node: Node, source: Source) -> Place:
+    parent = source.parent(node)
+    while parent is not None and parent.named_child_count == 1 and _WRAPPER.search(parent.type):
+        node, parent = parent, source.parent(parent)
+    if parent is None:
+        return Place(Use.OTHER, "", 0)
+    use = next((use for use, pattern in _USES.items() if pattern.search(parent.type)), Use.OTHER)
+    if use is Use.ASSIGNED and node == _naming_child(parent):
+        use = Use.KEY
+    if use is Use.COMPARED:
+        siblings = chain(source.siblings_before(node), source.siblings_after(node))
+        other = next((sibling for sibling in siblings if sibling.is_named), None)
+        return Place(use, _short_text(other, source) if other else "", 0)
+    index = 0
+    if use in (Use.ARGUMENT, Use.ELEMENT):
+        earlier = [parent.named_child(number) for number in range(min(parent.named_child_count, _MAX_COUNTED))]
+        index = earlier.index(node) if node in earlier else _MAX_COUNTED
+    return Place(use, _nearest_name(node, source), index)
+
+
+def _nearest_name(node: Node, source: Source) -> str:
+    for _ in range(_MAX_ANCESTORS):
+        parent = source.parent(node)
+        if parent is None or _BODY.search(parent.type):
+            break
+        name = _naming_child(parent)
+        if name is not None and name != node:
+            return _short_text(name, source)
+        node = parent
+    return ""
+
+
+def _naming_child(node: Node) -> Node | None:
+    for field in _NAMING_FIELDS:
+        child = node.child_by_field_name(field)
+        if child is not None:
+            return child
+    if node.type == "pair":  # TOML's grammar has no fields
+        return node.named_child(0)
+    return None
+
+
+def _short_text(node: Node, source: Source) -> str:
+    """The end of a node's text, which in a chain of calls is the last method."""
+    end = source.end(node)
+    return source.text[max(source.start(node), end - _MAX_NAME) : end]
+
+
+def _outermost_join(node: Node, language: Language, source: Source) -> Node:
+    while (parent := source.parent(node)) is not None and node in language.joined_parts(parent, source):
+        node = parent
+    return node
+
+
+def _operands_of(join: Node, language: Language, source: Source) -> list[Node]:
+    """From left to right. It does not recurse, since generated code joins thousands of strings."""
+    operands = []
+    waiting = [join]
+    while waiting:
+        node = waiting.pop()
+        parts = language.joined_parts(node, source)
+        if parts:
+            waiting += reversed(parts)
+        else:
+            operands.append(node)
+    return operands

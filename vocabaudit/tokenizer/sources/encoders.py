@@ -1,0 +1,205 @@
+"""The tokenizers that can be run here: Hugging Face's `tokenizer.json`, and SentencePiece models."""
+
+import re
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import VocabauditError, brief
+from ...core.profile import is_marker_text
+from ...core.vocabulary import Facts, Losses, Setting, Token, TokenTable, Vocabulary, table_of
+from ...support.files import read_bytes
+from . import round_trip
+
+_TIKTOKEN_LINE = re.compile(rb"[A-Za-z0-9+/=]+ \d+\r?\n")
+
+
+class JsonEncoder:
+    """Encodes with the tokenizer that the text of a tokenizer.json describes, by `tokenizers` 0.23 or 1.0."""
+
+    def __init__(self, text: str) -> None:
+        from tokenizers import Tokenizer
+
+        tokenizer: Any = Tokenizer.from_str(text)
+        # A file may ask for padding or truncation, which would add or hide tokens.
+        self._options: dict[str, Any] = {"add_special_tokens": False}
+        if hasattr(tokenizer, "compile"):  # 1.0
+            self.tokenizer = tokenizer.compile()
+            self._options |= {"padding": None, "truncation": None}
+        else:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+            self.tokenizer = tokenizer
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        try:
+            return [list(encoding.ids) for encoding in self.tokenizer.encode_batch(list(texts), **self._options)]
+        except Exception as error:  # the library raises bare Exception
+            raise VocabauditError(f"The tokenizer cannot encode text ({brief(error)}). Is it corrupt?") from error
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self.tokenizer.decode(ids, skip_special_tokens=False))
+
+    def round_trip(self, texts: Sequence[str]) -> list[str]:
+        """Each text as it is after encoding and decoding."""
+        return [self.decode(ids) for ids in self.encode(texts)]
+
+    def pieces(self, text: str) -> list[tuple[int, str]]:
+        (ids,) = self.encode([text])
+        return [(id, self._spelling(id)) for id in ids]
+
+    def entry(self, id: int) -> str | None:
+        """The token as the vocabulary spells it, or None if there is no such id."""
+        entry: str | None = self.tokenizer.id_to_token(id)
+        return entry
+
+    def _spelling(self, id: int) -> str:
+        """The token's text, or its entry in the vocabulary where decoding would mislead."""
+        entry = str(self.tokenizer.id_to_token(id))
+        text = str(self.tokenizer.decode([id], skip_special_tokens=False))
+        has_leading_space = entry.startswith("▁")  # which some decoders drop
+        is_part_of_character = "\N{REPLACEMENT CHARACTER}" in text
+        return entry if has_leading_space or is_part_of_character or not text else text
+
+
+def read_tokenizer_json(path: Path, text: str, document: dict[str, Any]) -> Vocabulary:
+    """Read a tokenizer from its file's text. `document` is that text parsed, and loses its "model" key."""
+    document.pop("model", None)  # most of the file: free it before the library builds its own copy
+    try:
+        encoder = JsonEncoder(text)
+        tokens = tuple(_added_token(entry, encoder) for entry in document.get("added_tokens") or ())
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # a Rust panic is no Exception
+        raise VocabauditError(f"{path} is not a tokenizer that loads ({brief(error)}). Fetch it again.") from error
+    return Vocabulary(
+        path.name,
+        str(path),
+        "measured",
+        tokens,
+        encoder,
+        normalizes=bool(document.get("normalizer")),
+        facts=_facts(path.name, document, encoder),
+        losses=_losses(path, encoder, document),
+    )
+
+
+def _losses(path: Path, encoder: JsonEncoder, document: dict[str, Any]) -> Losses | None:
+    """None where the tokenizer cannot make the round trip, which says nothing against its list of tokens."""
+    if not document.get("decoder"):  # the library then only puts spaces between the tokens
+        return None
+    try:
+        return round_trip.measure(encoder.round_trip, path.name, _own_symbols(document["decoder"]))
+    except VocabauditError:  # such as a tokenizer that lacks both a character and an unknown token
+        return None
+
+
+def _own_symbols(decoder: dict[str, Any]) -> set[str]:
+    """The texts that a decoder replaces wherever they stand.
+
+    >>> _own_symbols({"type": "Sequence", "decoders": [{"type": "Replace", "pattern": {"String": "_"}}]})
+    {'_'}
+    """
+    symbols = {decoder.get("replacement"), decoder.get("pattern", {}).get("String")}
+    for step in decoder.get("decoders", ()):
+        symbols |= _own_symbols(step)
+    return {symbol for symbol in symbols if symbol}
+
+
+def _added_token(entry: dict[str, Any], encoder: JsonEncoder) -> Token:
+    # The id comes from the library, which renumbers added tokens when the vocabulary has gaps.
+    id = encoder.tokenizer.token_to_id(entry["content"])
+    return Token(entry["content"], id, special=bool(entry.get("special")), declared=False)
+
+
+def _facts(file: str, document: dict[str, Any], encoder: JsonEncoder) -> Facts:
+    def text_of(id: int) -> str | None:
+        return encoder.tokenizer.id_to_token(id) if 0 <= id < 2**32 else None  # the library's ids have 32 bits
+
+    def id_of(text: str) -> int | None:
+        return encoder.tokenizer.token_to_id(text) if is_marker_text(text) else None
+
+    adds_start = Setting(file, "post_processor", _adds_start(document.get("post_processor") or {}))
+    return Facts(table=TokenTable(file, text_of, id_of), adds_start=(adds_start,))
+
+
+def _adds_start(processor: dict[str, Any]) -> bool:
+    """Whether a post-processor puts a token before every text.
+
+    >>> _adds_start({"type": "Sequence", "processors": [{"single": [{"SpecialToken": {}}, {"Sequence": {}}]}]})
+    True
+    """
+    if "processors" in processor:
+        return any(_adds_start(step) for step in processor["processors"])
+    if processor.get("single"):
+        return "SpecialToken" in processor["single"][0]
+    return "cls" in processor  # as those of BERT and RoBERTa have
+
+
+class SentencePieceEncoder:
+    """Encodes as the SentencePiece library does, which leaves a control piece in a text as ordinary text."""
+
+    def __init__(self, processor: Any) -> None:
+        self._processor = processor
+
+    def entry(self, id: int) -> str | None:
+        """The token as the vocabulary spells it, or None if there is no such id."""
+        return str(self._processor.id_to_piece(id)) if id < self._processor.get_piece_size() else None
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        return list(self._processor.encode(list(texts)))
+
+    def decode(self, ids: list[int]) -> str:
+        return str(self._processor.decode(ids))
+
+    def round_trip(self, texts: Sequence[str]) -> list[str]:
+        """Each text as it is after encoding and decoding."""
+        return [self.decode(ids) for ids in self.encode(texts)]
+
+    def pieces(self, text: str) -> list[tuple[int, str]]:
+        return [(id, self._processor.id_to_piece(id)) for id in self._processor.encode(text)]
+
+
+def read_sentencepiece(path: Path) -> Vocabulary | None:
+    """Read a model's file. Gives None for tiktoken ranks, which go by the same name but list no special token."""
+    import sentencepiece
+
+    data = read_bytes(path)
+    if _TIKTOKEN_LINE.match(data):
+        return None
+    try:
+        processor: Any = sentencepiece.SentencePieceProcessor()
+        processor.load_from_serialized_proto(data)
+        pieces = processor.id_to_piece(list(range(processor.get_piece_size())))
+    except (RuntimeError, OSError, ValueError) as error:
+        raise VocabauditError(
+            f"{path} is not a SentencePiece model that loads. Is it cut short or corrupt? Fetch it again."
+        ) from error
+    user_defined = _user_defined(data)
+    tokens = []
+    for id, piece in enumerate(pieces):
+        special = processor.is_control(id) or processor.is_unknown(id)
+        if special or id in user_defined:
+            tokens.append(Token(piece, id, special, declared=False))
+    named_ids = {"bos_token": processor.bos_id(), "eos_token": processor.eos_id()}
+    named = {name: pieces[id] for name, id in named_ids.items() if id >= 0}  # -1 says that there is none
+    encoder = SentencePieceEncoder(processor)
+    return Vocabulary(
+        path.name,
+        str(path),
+        "measured",
+        tuple(tokens),
+        encoder,
+        normalizes=True,
+        stops=frozenset([named["eos_token"]] if "eos_token" in named else []),
+        named=named,
+        facts=Facts(table=table_of(path.name, pieces, has_added_tokens=False)),
+        losses=round_trip.measure(encoder.round_trip, path.name),
+    )
+
+
+def _user_defined(data: bytes) -> set[int]:
+    """The ids of the user-defined pieces. The processor has no test for that type, so the file is parsed again."""
+    message = import_module("sentencepiece.sentencepiece_model_pb2").ModelProto.FromString(data)
+    return {id for id, piece in enumerate(message.pieces) if piece.type == piece.USER_DEFINED}
