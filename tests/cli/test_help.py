@@ -1,6 +1,6 @@
 from builders import cli
 
-from vocabaudit.cli.commands import COMMANDS
+from vocabaudit.cli import COMMANDS
 
 
 def test_the_list_of_commands_has_a_whole_sentence_for_each():

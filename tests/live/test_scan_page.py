@@ -13,7 +13,7 @@ from selenium.webdriver.support.select import Select
 
 from vocabaudit import scan_paths
 from vocabaudit.report import words
-from vocabaudit.report.ranking import rank
+from vocabaudit.report.outline import rank
 from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live

@@ -12,8 +12,8 @@ from builders import cli, cli_json
 
 from vocabaudit import Marker, Problem, Profile, Severity, load_profile, scan_paths
 from vocabaudit.core.profile import Setup, Unchecked
-from vocabaudit.core.stored import profile_document
-from vocabaudit.report import audit_words, registry
+from vocabaudit.core.profile import profile_document
+from vocabaudit.report import audit, registry
 from vocabaudit.report.view import View
 from vocabaudit.support.harmless import Harmless
 from vocabaudit.tokenizer import catalog
@@ -59,9 +59,9 @@ def test_only_a_fully_checked_model_is_fit(here, changes, status):
 def test_a_built_in_is_never_fit_even_with_checks_on_record(monkeypatch):
     checked = replace(load_profile("qwen3"), problems=(), checked=("one",), unchecked=())
     monkeypatch.setattr(catalog, "load", lambda name: checked)
-    assert audit_words.verdict(checked).fitness == "unknown"
-    assert audit_words.verdict(replace(checked, name="qwen3 (2)")).fitness == "unknown"
-    assert audit_words.verdict(replace(checked, source="my own folder")).fitness == "fit"
+    assert audit.verdict(checked).fitness == "unknown"
+    assert audit.verdict(replace(checked, name="qwen3 (2)")).fitness == "unknown"
+    assert audit.verdict(replace(checked, source="my own folder")).fitness == "fit"
 
 
 @pytest.mark.parametrize("format", registry.AUDIT.names())

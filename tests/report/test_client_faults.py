@@ -5,7 +5,7 @@ import pytest
 from builders import cli, refusal, write
 
 from vocabaudit import load_profile, scan_paths
-from vocabaudit.cli.proxy_options import _shield_settings
+from vocabaudit.cli.shield import _shield_settings
 from vocabaudit.core.profile import marker_texts
 from vocabaudit.project.config import Config
 from vocabaudit.report import registry

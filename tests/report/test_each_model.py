@@ -15,7 +15,7 @@ import tokenizers
 from builders import cli, cli_json, profile_of, write
 
 from vocabaudit import Finding, Severity, VocabauditError, scan_paths
-from vocabaudit.report.explain import Explainer
+from vocabaudit.report.words import Explainer
 from vocabaudit.tokenizer import catalog
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import sys
 import pytest
 from builders import EXAMPLE
 
-from vocabaudit.report.interface import Format, Formats
+from vocabaudit.report.registry import Format, Formats
 from vocabaudit.report.view import View
 from vocabaudit.support.harmless import Harmless
 
@@ -36,5 +36,5 @@ def test_a_run_imports_only_its_own_command_and_format():
     )
     modules = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split())
     formats = {name for name in modules if name.startswith("vocabaudit.report.formats.")}
-    assert formats == {"vocabaudit.report.formats.paths"}
+    assert formats == {"vocabaudit.report.ci"}
     assert not modules & {"vocabaudit.cli.probe", "vocabaudit.probe", "vocabaudit.agents", "vocabaudit.verify"}

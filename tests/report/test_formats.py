@@ -8,8 +8,7 @@ import pytest
 from builders import cli, cli_json, git, write
 from markdown_it import MarkdownIt
 
-from vocabaudit.report import registry
-from vocabaudit.report.formats import sarif
+from vocabaudit.report import ci, registry
 from vocabaudit.tokenizer import catalog
 
 NAMES = ["=cmd|x.py", "<img src=x onerror=a>.py", "[a](b) `c` @d.py", "a\n::error::b,c:%0A.py", "\x1b[2J##[error].py"]
@@ -116,7 +115,7 @@ def test_paths_for_github_start_at_the_repository(here, monkeypatch):
 
 
 def test_sarif_past_githubs_limit_keeps_the_worst_and_says_so(here, monkeypatch):
-    monkeypatch.setattr(sarif, "MAX_RESULTS", 2)
+    monkeypatch.setattr(ci, "MAX_RESULTS", 2)
     write({"a.py": "<|fim_prefix|>\n" * 3 + "<|im_end|>"})
     (run,) = json.loads(scan("sarif"))["runs"]
     assert [result["ruleId"] for result in run["results"]] == ["marker-medium", "marker-critical"]

@@ -8,7 +8,7 @@ import pytest
 from builders import cli, write
 
 from vocabaudit import scan_paths
-from vocabaudit.report.formats.html import whole_lines
+from vocabaudit.report.page import scan
 
 LINE = "early " + "x " * 100 + "<think> é <think>" + " y" * 100 + " late"
 
@@ -41,7 +41,7 @@ def test_a_huge_line_stays_out_and_the_next_is_held(here):
 
 
 def test_all_lines_together_have_a_limit(here, monkeypatch):
-    monkeypatch.setattr(whole_lines, "MAX_ALL_LINES", len(LINE) + 10)
+    monkeypatch.setattr(scan, "MAX_ALL_LINES", len(LINE) + 10)
     write({"a.txt": f"{LINE}1\n{LINE}2\n"})
     page, lines = page_and_lines()
     assert lines == [f"{LINE}1"]
@@ -53,5 +53,5 @@ def test_a_file_that_changed_or_went_gives_no_line(here):
     report = scan_paths(".", "qwen3")
     write({"a.txt": "something else"})
     Path("b.txt").unlink()
-    lines = whole_lines.WholeLines(report)
+    lines = scan.WholeLines(report)
     assert [lines.add(file.path, file.findings) for file in report.files] == [{}, {}]

@@ -9,7 +9,7 @@ from builders import cli, cli_json, git, write
 
 from vocabaudit import scan_paths
 from vocabaudit.project.kinds import Clues, kind_of
-from vocabaudit.report.ranking import rank
+from vocabaudit.report.outline import rank
 
 HIGH = '"<think>"\n'
 MEDIUM = '"<|fim_prefix|>"\n'

@@ -6,6 +6,7 @@ import atexit
 import gc
 import os
 import sys
+from pkgutil import resolve_name
 from typing import Any
 
 # Imports and findings make many small objects and little garbage, so frequent collections would only cost time.
@@ -16,8 +17,22 @@ import click
 
 from ..core.errors import VocabauditError, brief
 from ..support import workers
-from . import console, exit_codes
-from .commands import COMMANDS
+from . import console
+
+# In the order of --help. Each is imported when it is asked for, so that none pays for another's libraries.
+COMMANDS = {
+    "scan": "scan:command",
+    "fix": "fix:command",
+    "run": "run:command",
+    "audit": "models:audit_command",
+    "query": "models:query_command",
+    "protect": "protect:command",
+    "shield": "shield:command",
+    "verify": "verify:command",
+    "probe": "probe:command",
+    "models": "models:models_command",
+    "completion": "models:completion_command",
+}
 
 
 class _Main(click.Group):
@@ -29,8 +44,8 @@ class _Main(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        load = COMMANDS[cmd_name]
-        return load()
+        command: click.Command = resolve_name(f"{__name__}.{COMMANDS[cmd_name]}")
+        return command
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         """Every failure becomes a short message and exit code 2, since 1 means findings."""
@@ -38,11 +53,11 @@ class _Main(click.Group):
         if is_whole_program:
             atexit.register(gc.freeze)  # spares the last collection, which would visit every imported object
             if sys.argv[1:2] == ["scan"]:
-                workers.allow()
+                workers.allow_forks()
         kwargs["standalone_mode"] = False  # click then returns the command's value, and lets exceptions through
         try:
             exit_code = super().main(*args, **kwargs)
-            sys.exit(exit_code or exit_codes.OK)
+            sys.exit(exit_code or console.OK)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
         except click.UsageError as error:
@@ -51,14 +66,14 @@ class _Main(click.Group):
             console.error(str(error))
         except click.Abort:
             console.error("Interrupted.")
-            sys.exit(exit_codes.INTERRUPTED)
+            sys.exit(console.INTERRUPTED)
         except MemoryError:
             console.error("Out of memory. Give it fewer files or models at a time.")
         except Exception as error:
             if os.environ.get("VOCABAUDIT_DEBUG"):
                 raise
             console.error(f"Unexpected {type(error).__name__}: {brief(error)}.\nVOCABAUDIT_DEBUG=1 shows where.")
-        sys.exit(exit_codes.COULD_NOT_RUN)
+        sys.exit(console.COULD_NOT_RUN)
 
 
 def _usage_message(error: click.UsageError) -> str:

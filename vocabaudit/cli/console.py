@@ -121,7 +121,7 @@ def progress() -> Iterator[Progress]:
         return
     bar = _ProgressBar()
     # A process with a second thread cannot fork its workers. So there, an alarm starts the thread when it is needed.
-    uses_alarm = workers.is_possible()
+    uses_alarm = workers.can_fork()
     thread = threading.Timer(0 if uses_alarm else _QUIET_SECONDS, bar.draw_until_finished)
     thread.daemon = True
     if uses_alarm:
@@ -174,3 +174,12 @@ def _figures(done: int, total: int | None) -> str:
     if done:
         return f"{done:,}"
     return ""
+
+
+# The exit codes that all commands share.
+
+
+OK = 0
+FOUND_PROBLEMS = 1  # findings, faults, damage, or rules that are out of date
+COULD_NOT_RUN = 2
+INTERRUPTED = 130  # what a shell reports after Ctrl-C

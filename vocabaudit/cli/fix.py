@@ -12,10 +12,9 @@ from ..fix.files import plan_fixes, write_fixes
 from ..fix.results import Fixes
 from ..project.gate import accept, accept_own_markers
 from ..project.patterns import common_folder
-from ..report import fix_words, registry, words
-from ..report.formats import diff
+from ..report import fix, registry, words
 from ..scan import STDIN, run_scan
-from . import console, exit_codes
+from . import console
 from .options import (
     FindConfig,
     budget_option,
@@ -95,8 +94,8 @@ def command(
     for failure in fixes.failures:
         console.error(failure)
     if fixes.failures:
-        return exit_codes.COULD_NOT_RUN
-    return exit_codes.FOUND_PROBLEMS if check and fixes.changed else exit_codes.OK
+        return console.COULD_NOT_RUN
+    return console.FOUND_PROBLEMS if check and fixes.changed else console.OK
 
 
 def _behind_link(path: str) -> str:
@@ -108,14 +107,14 @@ def _write_diff(fixes: Fixes, output: Output[Fixes], profiles: Sequence[Profile]
     """Only the diff goes to stdout, so that it can be piped. The rest of the report goes to stderr."""
     is_on_terminal = output.path is None and sys.stdout.isatty()
     if output.raw and not is_on_terminal:
-        console.write_bytes(diff.patch(fixes), output.path)
+        console.write_bytes(fix.patch(fixes), output.path)
     else:
         view = output.view(profiles)
-        console.write(diff.render_diff(fixes, view), output.path)
+        console.write(fix.render_diff(fixes, view), output.path)
         if fixes.changed and not view.raw:
-            console.note(diff.LEGEND)
-    console.note(fix_words.headline(fixes))
-    for line in [*fix_words.left_lines(fixes, output.everything), *words.skips(fixes.skipped, output.everything)]:
+            console.note(fix.LEGEND)
+    console.note(fix.headline(fixes))
+    for line in [*fix.left_lines(fixes, output.everything), *words.skips(fixes.skipped, output.everything)]:
         console.note(line)
     for note in fixes.notes:
         console.note(note)

@@ -13,12 +13,11 @@ import click
 from ..core.profile import Profile
 from ..models import is_built_in
 from ..project.patterns import Patterns
-from ..report.interface import Formats, Result
+from ..report.registry import Formats, Result
 from ..report.view import View
-from ..support.files import open_descriptor
+from ..support.files import before_each_read, open_descriptor
 from ..support.harmless import Harmless
-from ..support.reading import watching
-from . import console, invocation
+from . import console, options
 from .options import Command
 
 
@@ -71,7 +70,7 @@ class Output(Generic[Result]):
             color=is_for_a_person and is_color_allowed(),
             everything=self.everything,
             columns=_terminal_columns() if is_for_a_person else None,
-            invocation=invocation.current(profiles),
+            invocation=options.current(profiles),
         )
 
 
@@ -110,7 +109,7 @@ def reporting(formats: Formats[Result]) -> Callable[[Callable[Concatenate[Output
             chosen.refuse_to_overwrite(_input_files(arguments))
             if chosen.is_precious:
                 chosen.refuse_to_overwrite([*arguments.get("paths", ()), "/dev/stdin"])
-            with watching(chosen.before_reading):
+            with before_each_read(chosen.before_reading):
                 return function(chosen, **arguments)
 
         return run

@@ -8,7 +8,7 @@ from ..codec import WRITTEN_SPELLINGS
 from ..core.errors import VocabauditError
 from ..core.profile import MAX_MARKER_LENGTH, is_marker_text
 from ..models import NOT_A_URL, is_url
-from ..probe import Plan, probe
+from ..probe import ProbePlan, probe
 from ..probe.checks import CHECKS
 from ..probe.checks.copy_length import SIZES
 from ..probe.results import Probe
@@ -16,7 +16,7 @@ from ..probe.session import Options
 from ..report import registry, words
 from ..support.files import MB, read_text
 from ..tokenizer.model_names import NOT_A_SERVER, is_model_page
-from . import console, exit_codes
+from . import console
 from .options import load, models_option
 from .output import Output, reporting
 
@@ -89,7 +89,7 @@ def command(
     options = Options(runs, shield, thinking, _read_sample(sample) if sample else "", spelling or _DEFAULTS.spelling)
     named = tuple(dict.fromkeys(named))
     profiles = load(models)
-    plan = Plan(checks, options, named, profiles)
+    plan = ProbePlan(checks, options, named, profiles)
     most = plan.most_requests() * len(urls)
     reads_markers = not profiles and any(check.needs_markers for check in checks)
     console.note(_plan_message(most, reads_markers, max_requests))
@@ -112,10 +112,10 @@ def _plan_message(most: int, reads_markers: bool, max_requests: int | None) -> s
 def _exit_code(found: Probe) -> int:
     verdicts = {result.verdict for result in found.results}
     if "fault" in verdicts:
-        return exit_codes.FOUND_PROBLEMS
+        return console.FOUND_PROBLEMS
     if verdicts == {"inconclusive"} or found.interrupted:
-        return exit_codes.COULD_NOT_RUN
-    return exit_codes.OK
+        return console.COULD_NOT_RUN
+    return console.OK
 
 
 def _read_sample(path: Path) -> str:

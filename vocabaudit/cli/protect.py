@@ -12,7 +12,7 @@ from ..agents.registry import PROTECTABLE
 from ..project.patterns import common_folder
 from ..report import cures, registry
 from ..tokenizer import catalog
-from . import console, exit_codes, invocation
+from . import console, options
 from .options import FindConfig, budget_option, configured_from_top, models_option
 from .output import Output, reporting
 from .scan import warn_of_gaps
@@ -81,9 +81,9 @@ def command(
         profiles = profiles_met(scopes, output)
         shown_for = (*profiles, *shown_for)
         warn_of_gaps(planned.scan)
-        cure = cures.after_deny_rules(profiles, invocation.commands(profiles))
+        cure = cures.after_deny_rules(profiles, options.commands(profiles))
         planned = replace(planned, notes=(*planned.notes, *cure))
     output.write(planned, shown_for)
     if check and any(change.is_needed for change in planned.changes):
-        return exit_codes.FOUND_PROBLEMS
-    return exit_codes.OK
+        return console.FOUND_PROBLEMS
+    return console.OK

@@ -16,15 +16,15 @@ from ..agents.deny.in_place import rules_in_place
 from ..agents.interface import Launchable
 from ..agents.registry import LAUNCHABLE, recognise
 from ..project.config import Config
-from ..report.formats.text.verify import render_after_run
+from ..report.verify import render_after_run
 from ..report.view import View
 from ..report.words import count
 from ..run.child import ENDING_SIGNALS, KILLED_BY_SIGNAL, CannotStartError
 from ..run.log_file import LogFile, log_of_a_run
 from ..support.harmless import Harmless
-from . import console, invocation
+from . import console, options
 from .output import is_color_allowed
-from .proxy_options import proxy_options
+from .shield import proxy_options
 
 if TYPE_CHECKING:
     from ..proxy.proxy import ProxySettings
@@ -115,7 +115,7 @@ def _print_before_start(notes: Sequence[str]) -> None:
 def _warn_of_deny_rules() -> None:
     for folder, names in rules_in_place(Path.cwd()).items():
         paths = [] if folder == Path.cwd().resolve() else [os.path.relpath(folder)]
-        undo = invocation.commands([]).build("protect", *paths, "--remove", *(f"--agent={name}" for name in names))
+        undo = options.commands([]).build("protect", *paths, "--remove", *(f"--agent={name}" for name in names))
         console.warn(
             "Deny rules of `vocabaudit protect` are still in place, and keep agents off files that the shield lets "
             f"them edit. To take them out, run `{undo.line}`."
@@ -182,7 +182,7 @@ def _print_edits(edits: "EditCheck", log: LogFile) -> None:
         console.note("The changes were not verified, since this is not a git repository.")
         return
     harmless = Harmless(edits.profiles)
-    given = invocation.current(edits.profiles)._replace(are_models_configured=not edits.can_name_models)
+    given = options.current(edits.profiles)._replace(are_models_configured=not edits.can_name_models)
     # The snapshot is gone, so the log keeps what does not fit on a screen.
     log.append("".join(render_after_run(edits.result, View(harmless, everything=True, invocation=given))))
     is_for_a_person = sys.stderr.isatty()

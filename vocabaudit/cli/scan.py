@@ -15,7 +15,7 @@ from ..project.patterns import common_folder
 from ..report import registry, words
 from ..scan import STDIN, model_paths, run_scan
 from ..scan.scopes import Scopes
-from . import console, exit_codes
+from . import console
 from .options import (
     FindConfig,
     budget_option,
@@ -125,7 +125,7 @@ def command(
     listed = _only_contexts(report, contexts) if contexts else report
     if output.format == "sarif" and not survey:
         from ..fix.files import attach_fixes  # which imports every language
-        from ..report.formats.sarif import MAX_RESULTS
+        from ..report.ci import MAX_RESULTS
 
         stdin_name = stdin_filename if reads_stdin else None
         shown = words.count_findings(listed) - (0 if output.everything else words.count_accepted(listed))
@@ -134,7 +134,7 @@ def command(
     if not output.is_text_on_stdout:
         warn_of_gaps(report)
     if survey and not (fail_on or config.fail_on) and fails_survey(report, scopes):
-        return exit_codes.FOUND_PROBLEMS
+        return console.FOUND_PROBLEMS
     default_level = "never" if survey else "high"
     return _exit_code(report, fail_on or config.fail_on or default_level)
 
@@ -160,11 +160,11 @@ def _inputs(models: tuple[str, ...], config: Config, baseline: Path | None) -> l
 
 def _exit_code(report: Report, fail_on: str) -> int:
     if fail_on == "never":
-        return exit_codes.OK
+        return console.OK
     for _, finding in each_finding(report):
         if finding.severity >= fail_on and not finding.accepted:
-            return exit_codes.FOUND_PROBLEMS
-    return exit_codes.OK
+            return console.FOUND_PROBLEMS
+    return console.OK
 
 
 def _only_contexts(report: Report, contexts: tuple[str, ...]) -> Report:

@@ -11,7 +11,7 @@ from ..report import registry, words
 from ..verify import Verification, verify
 from ..verify.base_config import BaseConfigs
 from ..verify.changes import work_tree_root
-from . import console, exit_codes, invocation
+from . import console, options
 from .options import Command, FindConfig, configured, models_option
 from .output import Output, reporting
 from .scopes import choose_scopes, profiles_met
@@ -47,7 +47,7 @@ def command(
     in_base = BaseConfigs(root, base)
     if config.allows_inner:
         config = in_base.top()
-        invocation.remember_config(config)
+        options.remember_config(config)
     output.refuse_to_overwrite([config.path])
     if output.is_precious:  # git reads the whole work tree for us
         output.refuse_to_overwrite_in([root], config.excludes)
@@ -67,5 +67,5 @@ def command(
         for problem in scopes.problems:
             console.warn(problem)
     if result.damage or is_change_missing:
-        return exit_codes.FOUND_PROBLEMS
-    return exit_codes.OK
+        return console.FOUND_PROBLEMS
+    return console.OK

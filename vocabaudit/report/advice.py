@@ -7,8 +7,7 @@ from ..core.findings import FileReport, Report
 from ..project.kinds import foreign_files
 from ..syntax import LANGUAGES
 from . import cures
-from .commands import MODEL, MOST_PATHS, Command, Commands, Step
-from .invocation import NO_ARGUMENTS, Invocation
+from .commands import MODEL, MOST_PATHS, NO_ARGUMENTS, Command, Commands, Invocation, Step
 from .view import View
 from .words import some
 

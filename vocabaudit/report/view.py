@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..support.harmless import Harmless, printable
-from .commands import Commands, Step
-from .invocation import NO_ARGUMENTS, Invocation
+from .commands import NO_ARGUMENTS, Commands, Invocation, Step
 
 # The ANSI code of each style. Severities and verdicts are the names of their own styles.
 _STYLES = {

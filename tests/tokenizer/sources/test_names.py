@@ -8,8 +8,8 @@ import pytest
 from builders import cli, process, refusal, serving, token_config, write, write_gguf
 
 from vocabaudit import VocabauditError, load_profile, models
-from vocabaudit.cli.proxy_options import _by_name
-from vocabaudit.core.profile import LocalFolder
+from vocabaudit.cli.shield import _by_name
+from vocabaudit.core.vocabulary import LocalFolder
 from vocabaudit.servers.connection import parse_address
 from vocabaudit.tokenizer.model_names import HubName, parse_hub_name
 

@@ -5,34 +5,34 @@ from collections.abc import Iterator, Sequence
 from ....core.profile import Profile
 from ....tokenizer import compare
 from ....tokenizer.compare import agreement
-from ... import audit_words, words
+from ... import audit, words
 from ...view import View
 from .markup import bullets, code, prose, sentence, table
 
 
 def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
-    yield f"## {sentence(audit_words.overall(profiles).sentence, view)}\n"
+    yield f"## {sentence(audit.overall(profiles).sentence, view)}\n"
     found = agreement(profiles) if len(profiles) > 1 else None
     if found:
-        yield f"\n**{audit_words.comparison(found).sentence}**\n"
+        yield f"\n**{audit.comparison(found).sentence}**\n"
     yield from bullets("Problems", list(_problems(profiles, view)))
-    not_checked = audit_words.not_checked(profiles, view.everything)
+    not_checked = audit.not_checked(profiles, view.everything)
     yield from bullets("Not checked", [sentence(line, view) for line in not_checked])
     if found:
-        lines = [audit_words.difference(each, view.everything) for each in found.differences]
-        lines += audit_words.not_compared(found, view.everything)
+        lines = [audit.difference(each, view.everything) for each in found.differences]
+        lines += audit.not_compared(found, view.everything)
         yield from bullets("Comparison", [sentence(line, view) for line in lines])
     yield from _markers(profiles, view)
 
 
 def _problems(profiles: Sequence[Profile], view: View) -> Iterator[str]:
-    for name, problem in audit_words.problems(profiles):
+    for name, problem in audit.problems(profiles):
         who = f" in {sentence(name, view)}" if len(profiles) > 1 else ""
         yield f"**{problem.level}** {code(problem.id, view)}{who}: {sentence(problem.message, view)}"
 
 
 def _overview(profile: Profile, view: View) -> list[str]:
-    fitness = audit_words.verdict(profile).fitness
+    fitness = audit.verdict(profile).fitness
     source = code(profile.source, view)
     return [code(profile.name, view), fitness, words.summary(profile), words.evidence(profile), source]
 
@@ -51,7 +51,7 @@ def _markers(profiles: Sequence[Profile], view: View) -> Iterator[str]:
 
     notes = []
     for profile in profiles:
-        for note in [*audit_words.hard_to_write(profile), *profile.notes]:
+        for note in [*audit.hard_to_write(profile), *profile.notes]:
             notes.append(f"{code(profile.name, view)}: {sentence(note, view)}")
     yield from bullets("Notes", notes)
 
@@ -75,4 +75,4 @@ def _label(row: compare.Row, view: View) -> str:
     first, *others = row.texts
     if others:
         return f"{code(first, view)} and {len(others):,} like it"
-    return code(first, view) + audit_words.code_point(row)
+    return code(first, view) + audit.code_point(row)

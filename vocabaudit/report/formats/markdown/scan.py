@@ -5,10 +5,9 @@ from collections.abc import Iterator, Sequence
 from ....core.findings import FileReport, Finding, Report, gravity
 from ....support.harmless import fence_for
 from ... import advice, outline, words
-from ...explain import Explainer
-from ...outline import Outcome, Section
-from ...ranking import RankedFile, rank
+from ...outline import Outcome, RankedFile, Section, rank
 from ...view import View
+from ...words import Explainer
 from .markup import MAX_ROWS, bullets, code, prose, sentence, table
 
 _EXCERPT_MARGIN = 30  # characters on each side of a marker

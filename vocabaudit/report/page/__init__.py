@@ -10,11 +10,11 @@ from typing import Any
 
 import jinja2
 
-from ....support.harmless import printable
-from ... import words
-from ...view import View
+from ...support.harmless import printable
+from .. import words
+from ..view import View
 
-_FOLDER = Path(__file__).parent.parent / "page"
+_FOLDER = Path(__file__).parent
 
 
 class Markup(str):

@@ -1,10 +1,12 @@
 """The sentences and tables that the formats of a probe share."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
-from ..probe.results import Probe, Result, Score
+from ..probe.results import CheckResult, Probe, Score
+from .view import Cell, Styled, View
 from .words import count
 
 
@@ -40,7 +42,7 @@ def overview(found: Probe) -> Table:
     return Table(["check", *urls], rows)
 
 
-def cases(result: Result) -> Table:
+def cases(result: CheckResult) -> Table:
     """A row for each case of one check, with a column for each kind of score that any case has."""
     score_names: list[str] = []
     for case in result.cases:
@@ -60,7 +62,7 @@ def _score(score: Score | None) -> str:
     return f"{score.exact}/{score.total} ({score.intact} intact)"
 
 
-def has_scores(result: Result) -> bool:
+def has_scores(result: CheckResult) -> bool:
     return any(case.scores for case in result.cases)
 
 
@@ -69,3 +71,58 @@ def notes(found: Probe) -> list[str]:
     if any(map(has_scores, found.results)):
         lines.append("Scores count exact results. Where more kept just the marker intact, that is given too.")
     return [*lines, *found.notes]
+
+
+# A probe for a person to read: the verdicts, then each fault with its proof.
+
+
+_STYLES = {"fault": "critical", "pass": "good", "inconclusive": "medium", "unsupported": "dim"}
+
+
+def render_probe(found: Probe, view: View) -> Iterator[str]:
+    yield view.line(headline(found), "bold") + "\n"
+    yield from _overview(found, view)
+    for result in found.results:
+        if result.is_clean and not view.everything:
+            continue
+        title = f"{result.id} on {result.url}" if len(found.targets) > 1 else result.id
+        yield f"\n{view.text(title, 'bold')}: {view.paint(result.verdict, _STYLES[result.verdict])}\n"
+        yield from _cases(result, view)
+        yield from _proof(result, view)
+    if found.causes:
+        yield "\n" + view.line("Model or stack", "bold")
+        yield from view.table([], list(found.causes.items()), indent="  ")
+    yield "\n"
+    yield from view.lines(notes(found), "dim")
+
+
+def _styled(verdict: str) -> Styled:
+    return Styled(verdict, _STYLES[verdict])
+
+
+def _overview(found: Probe, view: View) -> Iterator[str]:
+    table = overview(found)
+    rows: list[list[Cell]] = [[check, *map(_styled, verdicts)] for check, *verdicts in table.rows]
+    return view.table(table.header, rows, indent="  ")
+
+
+def _cases(result: CheckResult, view: View) -> Iterator[str]:
+    table = cases(result)
+    rows: list[list[Cell]] = [[name, _styled(verdict), *rest] for name, verdict, *rest in table.rows]
+    # Only columns of scores need a title.
+    header = table.header if has_scores(result) else []
+    return view.table(header, rows, indent="  ")
+
+
+def _proof(result: CheckResult, view: View) -> Iterator[str]:
+    fault = result.fault
+    if not fault:
+        return
+    rows: list[list[Cell]] = [
+        [Styled("expected", "dim"), fault.expected],
+        [Styled("received", "dim"), fault.received or "(nothing)"],
+        [Styled("workaround", "dim"), result.workaround],
+        [Styled("reproduce", "dim"), fault.curl],
+    ]
+    yield "\n"
+    yield from view.table([], rows, indent="  ")

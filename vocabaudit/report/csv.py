@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from io import StringIO
 
-from ...core.findings import CELL_FIELDS, Report, each_finding, has_cells
-from ...core.profile import MARKER_FIELDS, Profile, marker_fields
-from ...tokenizer import compare
-from ...tokenizer.compare import agreement
-from .. import audit_words
-from ..view import View
+from ..core.findings import CELL_FIELDS, Report, each_finding, has_cells
+from ..core.profile import MARKER_FIELDS, Profile, marker_fields
+from ..tokenizer import compare
+from ..tokenizer.compare import agreement
+from . import audit
+from .view import View
 
 # The place before what a spreadsheet would run as a formula: at the start of a cell, or after a semicolon, where one
 # with European settings starts a new cell. An apostrophe there makes it text.
@@ -69,14 +69,14 @@ def _answer(profiles: Sequence[Profile]) -> dict[str, str]:
         who = f" in {profile.name}" if len(profiles) > 1 else ""
         problems += [f"{problem.level}: {problem.id}{who}: {problem.message}" for problem in profile.problems]
     answer = {
-        "verdict": audit_words.overall(profiles).fitness.value,
+        "verdict": audit.overall(profiles).fitness.value,
         "problems": " | ".join(problems),
-        "unchecked": " | ".join(audit_words.not_checked(profiles)),
+        "unchecked": " | ".join(audit.not_checked(profiles)),
     }
     if len(profiles) > 1:
         found = agreement(profiles)
-        differences = map(audit_words.difference, found.differences)
-        sentences = [audit_words.comparison(found).sentence, *differences, *audit_words.not_compared(found)]
+        differences = map(audit.difference, found.differences)
+        sentences = [audit.comparison(found).sentence, *differences, *audit.not_compared(found)]
         answer["comparison"] = " | ".join(sentences)
     return answer
 

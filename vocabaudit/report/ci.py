@@ -3,17 +3,19 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
-from ...core.findings import CELL_FIELDS, Finding, Replacement, Report, each_finding, end_of, line_hash, most_urgent
-from ...core.profile import Severity
-from ...project.patterns import checkout
-from ...support.harmless import printable
-from .. import advice, cures, outline, words
-from ..explain import Explainer
-from ..view import View
+from ..core.findings import CELL_FIELDS, Finding, Replacement, Report, each_finding, end_of, line_hash, most_urgent
+from ..core.profile import Severity
+from ..project.patterns import checkout
+from ..support.harmless import printable, without_commands
+from . import advice, cures, outline, words
+from .advice import accept_step, commands_for
+from .view import View
+from .words import Explainer
 
 MAX_RESULTS = 25_000  # GitHub refuses a file with more
 _SHOWN_BY_GITHUB = 5_000
@@ -24,7 +26,7 @@ _ACCEPT = "If the code is right as it is, accept the finding in vocabaudit.toml 
 _FIX = "Spell the literal so that it has the same value and holds no marker."
 
 
-def render_scan(report: Report, view: View) -> Iterator[str]:
+def render_sarif(report: Report, view: View) -> Iterator[str]:
     listed = report if view.everything else outline.without_accepted(report)
     # By identity, since two files can hold equal findings.
     included = {id(finding) for _, finding in most_urgent(listed, MAX_RESULTS)}
@@ -132,3 +134,55 @@ def _location(path: str, finding: Finding) -> dict[str, Any]:
             "endColumn": end.column,
         },
     }
+
+
+# Workflow commands, which GitHub Actions shows as annotations on a pull request.
+
+
+# What GitHub wants escaped in a command's message, and in its properties.
+_MESSAGE = str.maketrans({"%": "%25"})
+_PROPERTY = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A", ":": "%3A", ",": "%2C"})
+
+
+def render_annotations(report: Report, view: View) -> Iterator[str]:
+    explainer = Explainer(report)
+    root = checkout()
+    clients = [] if report.survey else cures.client_names(report.profiles)
+    commands = commands_for(report, view)
+
+    @cache
+    def advice_for(names: tuple[str, ...]) -> list[str]:
+        return cures.client_advice(names, commands)
+
+    @cache
+    def accepting(path: str) -> list[str]:
+        return [accept_step(view, [path]).in_one_line()] if view.invocation.has_baseline else []
+
+    # GitHub shows only the first few of a step, so the order matters.
+    for file, finding in most_urgent(report, words.count_findings(report)):
+        if finding.accepted:
+            break  # accepted findings come last, and get no annotation
+        level = "error" if finding.severity >= Severity.HIGH else "warning"
+        path = printable(root.path_of(file.path).translate(_PROPERTY))
+        end = end_of(finding)
+        if end.line == finding.line:
+            place = f"file={path},line={finding.line},col={finding.column},endColumn={end.column}"
+        else:  # GitHub takes columns only within one line
+            place = f"file={path},line={finding.line},endLine={end.line}"
+        consequence = explainer.consequence(finding)
+        advice = advice_for(tuple(name for name in clients if name in finding.models)) + accepting(file.path)
+        text = " ".join([f"{explainer.sentence(finding)}. When an agent edits this, {consequence}.", *advice])
+        yield f"::{level} {place},title=vocabaudit%3A {finding.severity}::{view.text(text).translate(_MESSAGE)}\n"
+
+
+# The files that an agent should not edit unshielded, one a line.
+
+
+def render_paths(report: Report, view: View) -> Iterator[str]:
+    for path in sorted(file.path for file in report.files if file.verdict == "shield"):
+        # As git does, quote a name that would break the line or drive a terminal.
+        needs_quotes = path != without_commands(printable(path)) or path.startswith('"')
+        if needs_quotes:
+            yield view.harmless.json_string(path) + "\n"
+        else:
+            yield path + "\n"

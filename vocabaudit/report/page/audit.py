@@ -8,12 +8,12 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from ....core.profile import Problem, Profile
-from ....tokenizer import compare
-from ....tokenizer.compare import Agreement, agreement, blind_spots
-from ... import audit_words
-from ...view import View, width
-from .page import render_page
+from ...core.profile import Problem, Profile
+from ...tokenizer import compare
+from ...tokenizer.compare import Agreement, agreement, blind_spots
+from .. import audit
+from ..view import View, width
+from . import render_page
 
 # Up to this many models, the matrix has room for level heads, whole words and ids.
 _FEW_MODELS = 4
@@ -61,7 +61,7 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
         "audit.html",
         ["common.js", "filters.js", "audit-tables.js", "audit.js"],
         view,
-        audit_words=audit_words,
+        audit_words=audit,
         profiles=profiles,
         models=models,
         found=found,
@@ -106,10 +106,10 @@ def _model(profile: Profile, roomy: bool) -> Model:
 def _notice(profiles: Sequence[Profile], found: Agreement | None) -> Notice:
     comparison = []
     if found:
-        comparison += audit_words.namesakes(profiles)
-        comparison += [audit_words.difference(each, everything=True) for each in found.differences]
-        comparison += audit_words.not_compared(found, everything=True)
-    return Notice(audit_words.problems(profiles), audit_words.not_checked(profiles, everything=True), comparison)
+        comparison += audit.namesakes(profiles)
+        comparison += [audit.difference(each, everything=True) for each in found.differences]
+        comparison += audit.not_compared(found, everything=True)
+    return Notice(audit.problems(profiles), audit.not_checked(profiles, everything=True), comparison)
 
 
 def _lead_and_folded(whole: Notice) -> tuple[Notice, Notice]:

@@ -5,22 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from ...core.findings import CELL_FIELDS, FileReport, Finding, Report, each_finding, unsafe_counts
-from ...core.profile import Profile
-from ...core.stored import SCHEMA_VERSION, profile_document
-from ...tokenizer import catalog, compare
-from ...tokenizer.compare import agreement
-from .. import audit_words, words
-from ..view import View
+from ..core.findings import CELL_FIELDS, FileReport, Finding, Report, each_finding, unsafe_counts
+from ..core.profile import SCHEMA_VERSION, Profile, profile_document
+from ..tokenizer import catalog, compare
+from ..tokenizer.compare import agreement
+from . import audit, words
+from .view import View
 
 if TYPE_CHECKING:
-    from ...agents.deny.plan import Plan
-    from ...fix.results import FileFix, Fixes
-    from ...probe.results import Probe
-    from ...probe.results import Result as CheckResult
-    from ...query import Answers
-    from ...query import Result as QueryResult
-    from ...verify import Verification
+    from ..agents.deny.plan import Plan
+    from ..fix.results import FileFix, Fixes
+    from ..probe.results import CheckResult, Probe
+    from ..query import Answers
+    from ..query import Result as QueryResult
+    from ..verify import Verification
 
 
 def _document(view: View, **fields: Any) -> Iterator[str]:
@@ -147,11 +145,11 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
     found = agreement(profiles)
     return _document(
         view,
-        verdict=_verdict(audit_words.overall(profiles)),
+        verdict=_verdict(audit.overall(profiles)),
         problems=[{**asdict(problem), "model": profile.name} for profile in profiles for problem in profile.problems],
         comparison={
             "agree": found.agree,
-            "summary": audit_words.comparison(found).sentence,
+            "summary": audit.comparison(found).sentence,
             "differences": map(asdict, found.differences),
             "not_compared": map(asdict, found.gaps),
         },
@@ -163,7 +161,7 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
 
 def _audited(profile: Profile) -> dict[str, Any]:
     """A profile that can be saved, with its verdict first. Reading it back works the verdict out again."""
-    verdict = _verdict(audit_words.verdict(profile))
+    verdict = _verdict(audit.verdict(profile))
     return {
         "schema_version": SCHEMA_VERSION,
         "verdict": verdict,
@@ -172,7 +170,7 @@ def _audited(profile: Profile) -> dict[str, Any]:
     }
 
 
-def _verdict(verdict: audit_words.Verdict) -> dict[str, str]:
+def _verdict(verdict: audit.Verdict) -> dict[str, str]:
     return {"status": verdict.fitness.value, "summary": verdict.sentence}
 
 

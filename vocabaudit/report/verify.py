@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from ....verify import Verification
-from ....verify.damage import Damage
-from ... import words
-from ...commands import Step
-from ...view import View
+from ..verify import Verification
+from ..verify.damage import Damage
+from . import words
+from .commands import Step
+from .view import View
 
 _DAMAGE_ON_A_SCREEN = 15
 _DESCRIPTIONS = {

@@ -1,0 +1,229 @@
+"""The sentences of a report of `fix`."""
+
+import os
+import posixpath
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..fix.results import Fixes
+from ..support.files import EncodedText
+from ..support.harmless import printable, without_commands
+from . import cures, words
+from .commands import Step
+from .view import View
+
+if TYPE_CHECKING:
+    from ..fix.results import Fixes
+
+LINES_ON_A_SCREEN = 12
+_READING_IS_SAFE = (
+    "A fixed file is safe to read, and to edit elsewhere. A small model copies an escape badly, "
+    "so to have it retype a fixed line, the shield is better."
+)
+# A fix makes a line longer, so a formatter may now wrap it, or move a comment beside it.
+_FORMATTERS = {
+    "gofmt -w": (".go",),
+    "cargo fmt": (".rs",),
+    "ruff format (or black)": (".py", ".pyi"),
+    "prettier --write": (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".mts", ".cts"),
+    "clang-format -i": (".c", ".h", ".cc", ".cpp", ".cxx", ".hh", ".hpp"),
+    "dotnet format": (".cs",),
+    "google-java-format -i": (".java",),
+}
+
+
+def headline(fixes: "Fixes") -> str:
+    """What was or would be fixed, and how much stays."""
+    if not fixes.scanned:
+        return "Nothing was scanned: every path is excluded or skipped."
+    scanned = words.count(fixes.scanned, "file")
+    if fixes.skipped:
+        scanned += f" ({len(fixes.skipped):,} skipped)"
+    if not fixes.files:
+        return f"Nothing to fix: no known marker of {words.some(fixes.models)} in {scanned}."
+    if fixes.changed:
+        verb = "Fixed" if fixes.written else "Would fix"
+        done = f"{verb} {words.count(fixes.fixed_count, 'finding')} in {len(fixes.changed):,} of {scanned}"
+    else:
+        done = f"Nothing can be fixed in {scanned}"
+    if not fixes.left_count:
+        return f"{done}."
+    return f"{done}; {words.count(fixes.left_count, 'finding')} {'stays' if fixes.left_count == 1 else 'stay'}."
+
+
+def left_lines(fixes: "Fixes", everything: bool) -> list[str]:
+    """A line for each finding that stays. If those overflow a screen, one for each reason, with its first place."""
+    places = [(file.path, left) for file in fixes.files for left in file.left]
+    lines = [
+        f"{path}:{left.finding.line}:{left.finding.column}: {left.finding.marker} stays: {left.reason}"
+        for path, left in places
+    ]
+    if everything or len(lines) <= LINES_ON_A_SCREEN:
+        return lines
+    paths_by_reason: dict[str, dict[str, str]] = {}  # the first place in each file
+    for path, left in places:
+        paths_by_reason.setdefault(left.reason, {}).setdefault(path, f"{path}:{left.finding.line}")
+    lines = []
+    for reason, count in Counter(left.reason for _, left in places).most_common():
+        lines.append(f"{words.count(count, 'finding')} in {words.some(paths_by_reason[reason].values())}: {reason}")
+    return [*lines, "--all lists each finding that stays."]
+
+
+def advice(fixes: "Fixes", view: View) -> list[Step]:
+    """What to do next."""
+    commands = view.commands()
+    own = ["--only-own"] if fixes.only_own else []
+    steps = []
+    if fixes.changed and not fixes.written:
+        flags = ["--unsafe"] if view.invocation.unsafe else []
+        steps.append(commands.fix(*own, *flags).step("Write the changes."))
+    suffixes = {posixpath.splitext(file.path)[1].lower() for file in fixes.changed}
+    if formatters := [name for name, formatted in _FORMATTERS.items() if suffixes.intersection(formatted)]:
+        start = "Run" if fixes.written else "Then run"
+        steps.append(Step(f"{start} your formatter on the changed files, as lines grow: {', '.join(formatters)}."))
+    left = [one for file in fixes.files for one in file.left]
+    in_text = sum(1 for one in left if one.needs_unsafe)
+    if in_text:
+        sentence = f"--unsafe also rewrites {words.count(in_text, 'finding')} in comments and prose. See how."
+        steps.append(commands.fix(*own, "--unsafe", "--diff").step(sentence))
+    at_risk = {name for one in left if not one.finding.accepted for name in one.finding.models}
+    clients = [name for name in fixes.clients if name in at_risk]
+    if at_risk.difference(clients):
+        steps.append(commands.run().step("For the findings that stay, run your agent behind the shield."))
+    if clients:
+        steps.append(commands.protect().step(f"{cures.no_proxy_helps(clients)} Deny the files whose findings stay."))
+    if fixes.changed and fixes.clients != fixes.models:
+        steps.append(Step(_READING_IS_SAFE))
+    return steps
+
+
+# What `fix` changed, and what it left.
+
+
+_FILES_ON_A_SCREEN = 8
+
+
+def render_fix(fixes: Fixes, view: View) -> Iterator[str]:
+    yield view.line(headline(fixes), "bold" if fixes.files else "good")
+    changed = fixes.changed
+    if changed:
+        shown = changed if view.everything else changed[:_FILES_ON_A_SCREEN]
+        yield "\n"
+        for file in shown:
+            yield view.line(f"{file.path}: {file.fixed_count:,} {'fixed' if fixes.written else 'to fix'}")
+        if len(shown) < len(changed):
+            yield view.line(f"--all shows the rest of the {len(changed):,} files.", "dim")
+    left = left_lines(fixes, view.everything)
+    if left:
+        yield "\n"
+    for line in left:
+        yield from view.paragraph(line, hanging="  ")
+    steps = advice(fixes, view)
+    if steps:
+        yield "\n"
+    yield from view.steps(steps)
+    yield from view.lines([*words.skips(fixes.skipped, view.everything), *fixes.notes], "dim")
+
+
+# The changes of `fix` as a unified diff: an exact patch, or one that is harmless to read.
+
+
+LEGEND = "{U+003C} and the like show the first character of a marker that the file has as it is. --raw gives a patch."
+
+_CONTEXT_LINES = 3
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # git ends a line at nothing but a line feed
+_NEEDS_QUOTING = re.compile(rb'[^ -~]|["\\]')
+_STYLES = {"-": "high", "+": "good", "@": "dim"}
+
+
+class _Difference(NamedTuple):
+    """Lines `start` to `end` of the old file give way to `new_lines`."""
+
+    start: int
+    end: int
+    new_lines: Sequence[str]
+
+
+def patch(fixes: Fixes) -> Iterator[bytes]:
+    """For `git apply` or `patch -p1`. Latin-1 maps bytes to characters one for one, so any encoding passes through."""
+    for file in fixes.changed:
+        yield b"--- %b\n+++ %b\n" % (_patch_name(f"a/{file.path}"), _patch_name(f"b/{file.path}"))
+        for line in _hunks(file.before.decode("latin-1"), file.after.decode("latin-1")):
+            yield line.encode("latin-1")
+            if not line.endswith("\n"):
+                yield b"\n\\ No newline at end of file\n"
+
+
+def render_diff(fixes: Fixes, view: View) -> Iterator[str]:
+    """Markers do not get the usual escape here: a fix may write that very escape, and would seem to do nothing."""
+    for file in fixes.changed:
+        yield without_commands(view.line(f"--- a/{file.path}", "bold") + view.line(f"+++ b/{file.path}", "bold"))
+        for line in _hunks(EncodedText.of(file.before).text, EncodedText.of(file.after).text):
+            shown = "\t".join(map(printable, line.rstrip("\r\n").split("\t")))
+            if not view.raw:
+                shown = view.harmless.escape(view.harmless.escape(shown, _code_point))
+            yield view.paint(without_commands(shown), _STYLES.get(line[0], "")) + "\n"
+
+
+def _code_point(char: str) -> str:
+    return f"{{U+{ord(char):04X}}}"
+
+
+def _patch_name(path: str) -> bytes:
+    r"""A path as git writes it in a patch.
+
+    >>> print(_patch_name("a/é.py").decode())
+    "a/\303\251.py"
+    """
+    name = os.fsencode(path)
+    if _NEEDS_QUOTING.search(name):
+        return b'"%b"' % _NEEDS_QUOTING.sub(lambda match: b"\\%03o" % ord(match.group()), name)
+    return name + b"\t" if b" " in name else name
+
+
+def _hunks(before: str, after: str) -> Iterator[str]:
+    r"""The lines of a unified diff, after its header.
+
+    >>> list(_hunks("a\nb\n", "a\nc\n"))
+    ['@@ -1,2 +1,2 @@\n', ' a\n', '-b\n', '+c\n']
+    """
+    old = _LINE.findall(before)
+    growth = 0
+    for group in _near_each_other(_differences(old, _LINE.findall(after))):
+        start = max(0, group[0].start - _CONTEXT_LINES)
+        end = min(len(old), group[-1].end + _CONTEXT_LINES)
+        added = sum(len(one.new_lines) - (one.end - one.start) for one in group)
+        yield f"@@ -{start + 1},{end - start} +{start + growth + 1},{end - start + added} @@\n"
+        growth += added
+        done = start
+        for difference in group:
+            yield from (f" {line}" for line in old[done : difference.start])
+            yield from (f"-{line}" for line in old[difference.start : difference.end])
+            yield from (f"+{line}" for line in difference.new_lines)
+            done = difference.end
+        yield from (f" {line}" for line in old[done:end])
+
+
+def _differences(old: Sequence[str], new: Sequence[str]) -> list[_Difference]:
+    if len(old) != len(new):  # which is rare, as when a block of YAML becomes a quoted string
+        from difflib import SequenceMatcher
+
+        operations = SequenceMatcher(None, old, new).get_opcodes()
+        return [
+            _Difference(start, end, new[first:last]) for tag, start, end, first, last in operations if tag != "equal"
+        ]
+    # Pairing the lines takes linear time, which difflib does not promise.
+    return [_Difference(number, number + 1, [line]) for number, line in enumerate(new) if line != old[number]]
+
+
+def _near_each_other(differences: Sequence[_Difference]) -> list[list[_Difference]]:
+    """Those whose context would touch share a hunk."""
+    groups: list[list[_Difference]] = []
+    for difference in differences:
+        if groups and difference.start - groups[-1][-1].end <= 2 * _CONTEXT_LINES:
+            groups[-1].append(difference)
+        else:
+            groups.append([difference])
+    return groups

@@ -1,0 +1,138 @@
+"""A text's tokens, with its markers picked out."""
+
+from collections.abc import Iterator, Sequence
+from difflib import unified_diff
+
+from ..agents.deny.plan import Plan
+from ..agents.deny.project import Change
+from ..agents.deny.record import RECORD
+from ..core.profile import Marker, Profile, Severity
+from ..query import Answers, Piece, Result
+from ..tokenizer import catalog
+from . import words
+from .view import Cell, Styled, View
+
+_ROWS_ON_A_SCREEN = 40
+_TITLE_LENGTH = 60
+
+
+def render_query(answers: Answers, view: View) -> Iterator[str]:
+    for number, result in enumerate(answers.results):
+        if number > 0:
+            yield "\n"
+        yield from _tokenized_text(result, view)
+    if answers.notes:
+        yield "\n"
+        yield from view.lines(answers.notes, "dim")
+
+
+def _tokenized_text(result: Result, view: View) -> Iterator[str]:
+    yield view.line(_title(result), "bold")
+    shows_all = view.everything or len(result.pieces) <= _ROWS_ON_A_SCREEN
+    shown: Sequence[Piece] = result.pieces
+    if not shows_all:
+        shown = [piece for piece in result.pieces if piece.marker][:_ROWS_ON_A_SCREEN]
+    rows = _token_rows(shown, result.markers) + _delimiter_rows(shown, result.markers)
+    yield from view.table([], rows, indent="  ")
+    if not shows_all:
+        yield view.line("  Only markers are shown. --all shows every token.", "dim")
+
+
+def _title(result: Result) -> str:
+    text = result.text
+    if len(text) > _TITLE_LENGTH:
+        text = text[:_TITLE_LENGTH] + "..."
+    markers = words.count(len(result.markers), "marker")
+    if any(piece.id is None for piece in result.pieces):  # then the number of tokens is not known
+        return f"{text}: {markers}"
+    return f"{text}: {words.count(len(result.pieces), 'token')}, {markers}"
+
+
+def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Cell]]:
+    by_text = {marker.text: marker for marker in markers}
+    by_id = {marker.id: marker for marker in markers}
+    rows: list[list[Cell]] = []
+    for piece in pieces:
+        token_id = "?" if piece.id is None else str(piece.id)
+        quoted = f'"{piece.text}"'
+        marker = by_text.get(piece.text) or by_id.get(piece.id)
+        if piece.marker and marker:
+            rows.append([token_id, Styled(quoted, marker.severity), Styled(_remark(marker), marker.severity)])
+        else:
+            rows.append([token_id, quoted, ""])
+    return rows
+
+
+def _delimiter_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Cell]]:
+    """A delimiter can span several ordinary tokens. Then no token's row shows it, so it gets its own."""
+    listed = {piece.text for piece in pieces if piece.marker}
+    distinct = {marker.text: marker for marker in markers}
+    rows: list[list[Cell]] = []
+    for marker in distinct.values():
+        if marker.kind == "delimiter" and marker.text not in listed:
+            rows.append(["-", Styled(f'"{marker.text}"', marker.severity), _remark(marker)])
+    return rows
+
+
+def _remark(marker: Marker) -> str:
+    return f"{marker.severity}: {marker.reason}"
+
+
+# The catalog of built-in profiles, for a person to read.
+
+
+def render_models(profiles: Sequence[Profile], view: View) -> Iterator[str]:
+    rows = [_catalog_row(profile) for profile in profiles]
+    yield from view.table(["name", "markers", "unsafe", "evidence", "source"], rows)
+    yield "\n" + view.line("unsafe: markers that are high or critical. `vocabaudit audit NAME` lists them.", "dim")
+    for level, meaning in words.EVIDENCE.items():
+        yield view.line(f"{level}: {meaning}.", "dim")
+
+
+def _catalog_row(profile: Profile) -> list[str]:
+    names = " or ".join([profile.name, *catalog.aliases(profile.name)])
+    unsafe = [marker for marker in profile.markers if marker.severity >= Severity.HIGH]
+    return [names, f"{len(profile.markers):,}", str(len(unsafe)), words.evidence(profile), profile.source]
+
+
+# What `protect` changed, or would change.
+
+
+# By the first character of a line of a diff.
+_DIFF_STYLES = {"+": "good", "-": "high"}
+_DIFF_HEADER_LINES = 2  # "---" and "+++", which would name the files
+
+
+def render_protect(plan: Plan, view: View) -> Iterator[str]:
+    yield view.line(_headline(plan), "bold")
+    for change in plan.changes:
+        yield view.line(f"{change.name}: {_state(plan, change)}")
+        if plan.show_diff and change.name != RECORD:
+            yield from _diff(change.old, change.new, view)
+    yield from view.lines(plan.notes)
+
+
+def _headline(plan: Plan) -> str:
+    if not plan.is_removal:
+        return f"{words.count(len(plan.paths), 'file')} to deny."
+    count = sum(change.held_rules for change in plan.changes)
+    if not count:
+        return "No deny rules of vocabaudit's are in place."
+    files = words.count(count, "settings file")
+    return f"Removed the deny rules from {files}." if plan.written else f"Deny rules to remove from {files}."
+
+
+def _state(plan: Plan, change: Change) -> str:
+    if not change.is_needed:
+        return "nothing to remove" if plan.is_removal else "up to date"
+    if change.deletes:
+        return "deleted" if plan.written else "would be deleted"
+    if plan.written:
+        return "written"
+    return "would be changed" if plan.is_removal else "out of date"
+
+
+def _diff(old: str, new: str, view: View) -> Iterator[str]:
+    lines = list(unified_diff(old.splitlines(), new.splitlines(), n=2, lineterm=""))
+    for line in lines[_DIFF_HEADER_LINES:]:
+        yield view.line(line.expandtabs(4), _DIFF_STYLES.get(line[0], "dim"))

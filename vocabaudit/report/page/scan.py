@@ -1,0 +1,285 @@
+"""The page of a scan. The verdicts and the advice are written here, and the page's script lists the files."""
+
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any
+
+from ...core.findings import CONTEXTS, FileReport, Finding, Report, each_finding, gravity
+from ...scan.reader import read_lines
+from ...support.json_text import unescape
+from ...support.matching import MARGIN
+from .. import advice, outline, words
+from ..outline import Kind, RankedFile, Ranking, origin, rank
+from ..view import View
+from ..words import PLACES, Explainer, remark
+from . import as_json, render_page
+
+# The whole lines of findings, for the page's search.
+#
+# A finding holds only the nearest characters of its line. The rest is read again here, so no other format pays for it.
+
+
+MAX_LINE = 100_000  # characters
+MAX_ALL_LINES = 5_000_000  # characters, of one page
+
+
+def cut_ends(finding: Finding) -> tuple[bool, bool]:
+    """Whether the line may go on before what the finding quotes of it, and after."""
+    return len(finding.before) >= MARGIN, len(finding.after) >= MARGIN
+
+
+class WholeLines:
+    """Gathers lines in `texts` until the page is full. A line is kept once, however many findings it has."""
+
+    def __init__(self, report: Report) -> None:
+        self.texts: list[str] = []
+        self._numbers: dict[str, int] = {}
+        self._on_disk = report.read
+        self._room = MAX_ALL_LINES
+
+    def add(self, path: str, findings: Sequence[Finding]) -> dict[Finding, int]:
+        """Where in `texts` each finding's line is. One that quotes it all, or whose line cannot be had, is left out."""
+        cut = [finding for finding in findings if any(cut_ends(finding))]
+        if not cut or path not in self._on_disk:
+            return {}
+        on_line: dict[int, list[Finding]] = {}
+        for finding in cut:
+            on_line.setdefault(finding.line, []).append(finding)
+
+        numbers = {}
+        for line, raw in read_lines(path, on_line.keys(), MAX_LINE):
+            decoded = unescape(raw) if any(finding.end for finding in on_line[line]) else raw
+            for finding in on_line[line]:
+                text = decoded if finding.end else raw
+                is_unchanged = finding.before + finding.marker + finding.after in text
+                if is_unchanged and self._keep(text):
+                    numbers[finding] = self._numbers[text]
+        return numbers
+
+    def _keep(self, text: str) -> bool:
+        if text not in self._numbers and len(text) <= self._room:
+            self._numbers[text] = len(self.texts)
+            self.texts.append(text)
+            self._room -= len(text)
+        return text in self._numbers
+
+
+# What the script of a scan's page knows: every file with its true counts, and as many lines as there is room for.
+#
+# Findings that are alike share a *description*, which has their marker, their context and what they do to each model. A
+# file has a *group* for each description that occurs in it. The filters test descriptions and add up the groups' counts,
+# so their figures are right even where lines are left out.
+
+
+MAX_FINDINGS = 50_000
+
+_Json = dict[str, Any]
+
+
+def page_data(report: Report, ranking: Ranking, orders: Mapping[str, Sequence[str]]) -> _Json:
+    """`orders` has the paths to list for each model, and under "" those for all models together."""
+    descriptions = _Descriptions(report)
+    room = _share([len(file.findings) for file in report.files], MAX_FINDINGS)
+    whole_lines = WholeLines(report)
+    files = [_file(ranked, descriptions, whole_lines, room) for ranked in ranking.files]
+    numbers = {ranked.file.path: number for number, ranked in enumerate(ranking.files)}
+    return {
+        "models": [{"name": profile.name, "evidence": words.evidence(profile)} for profile in report.profiles],
+        "kinds": [{"name": kind, "label": kind.label, "isFolded": kind.is_folded} for kind in Kind],
+        "descriptions": descriptions.all,
+        "files": files,
+        "wholeLines": [_without_tabs(text) for text in whole_lines.texts],
+        "orders": [{"model": model, "files": [numbers[path] for path in paths]} for model, paths in orders.items()],
+        "skipped": [skip.path for skip in report.skipped],
+    }
+
+
+class _Descriptions:
+    """Numbers the descriptions as they are met."""
+
+    def __init__(self, report: Report) -> None:
+        self.all: list[_Json] = []
+        self._numbers: dict[object, int] = {}
+        self._explainer = Explainer(report)
+
+    def number_of(self, finding: Finding) -> int:
+        key = (finding.marker, finding.context, finding.accepted, *finding.severities.items())
+        if key not in self._numbers:
+            self._numbers[key] = len(self.all)
+            self.all.append(
+                {
+                    "marker": finding.marker,
+                    "context": finding.context,
+                    "place": PLACES[finding.context],
+                    "accepted": finding.accepted,
+                    "readings": [reading._asdict() for reading in self._explainer.readings(finding)],
+                }
+            )
+        return self._numbers[key]
+
+
+def _share(sizes: Sequence[int], room: int) -> int:
+    """The most that each may keep if all are to fit, and at least one.
+
+    >>> _share([60_000, 3], room=50_000), _share([5, 5, 5], room=2)
+    (49997, 1)
+    """
+    shares = range(1, max(sizes, default=0) + 1)
+    fitting = bisect_right(shares, room, key=lambda share: sum(min(size, share) for size in sizes))
+    return max(fitting, 1)
+
+
+def _file(ranked: RankedFile, descriptions: _Descriptions, whole_lines: WholeLines, room: int) -> _Json:
+    file = ranked.file
+    alike: dict[int, list[Finding]] = {}
+    for finding in sorted(file.findings, key=gravity):
+        alike.setdefault(descriptions.number_of(finding), []).append(finding)
+
+    # The groups share the file's room, so that a rare marker is not crowded out by a frequent one.
+    share = _share([len(findings) for findings in alike.values()], room)
+    listed = {}
+    for number, findings in alike.items():
+        listed[number] = findings[: min(share, room)]
+        room -= len(listed[number])
+
+    wholes = whole_lines.add(file.path, list(chain.from_iterable(listed.values())))
+    groups = []
+    for number, findings in alike.items():
+        lines = [_line(finding, wholes) for finding in listed[number]]
+        groups.append({"description": number, "count": len(findings), "lines": lines})
+    return {
+        "path": file.path,
+        "kind": ranked.kind,
+        "commits": ranked.changes,
+        "unsafeFor": file.unsafe_for,
+        "groups": groups,
+    }
+
+
+def _line(finding: Finding, wholes: Mapping[Finding, int]) -> list[object]:
+    """A list, since names of fields would be most of the page: where, the text before and after, and any remark.
+
+    If that is not the whole line, three more follow: whether each end is cut, and the whole line's number or None.
+    """
+    before, after = _without_tabs(finding.before), _without_tabs(finding.after)
+    line: list[object] = [f"{finding.line}:{finding.column}", before, after, remark(finding)]
+    ends = cut_ends(finding)
+    return [*line, *ends, wholes.get(finding)] if any(ends) else line
+
+
+def _without_tabs(text: str) -> str:
+    return text.replace("\t", " ")
+
+
+_SCRIPTS = ["common.js", "filters.js", "scan-match.js", "scan-list.js", "scan-map.js", "scan.js"]
+_MOST_FOLDERS = 2000  # in the filter's menu
+
+# Where no script may run, as in the artefact viewers of some CI servers, the page has a short list.
+_PLAIN_FILES = 100
+_PLAIN_FINDINGS = 5  # of each file
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """What the page says while its filter names `model`, or none. `paths` has that report's files, in their order."""
+
+    model: str
+    style: str
+    headline: str
+    new_and_accepted: str
+    extent: str
+    is_about_clients: bool
+    consequences: list[words.Consequence]
+    steps: list[advice.Step]
+    limits: list[str]
+    paths: list[str]
+
+
+def render_scan(report: Report, view: View) -> Iterator[str]:
+    ranking = rank(report) if report.files else Ranking((), ())
+    leads = [_lead("", report, ranking, view)]
+    if len(report.profiles) > 1 and report.files:
+        for profile in report.profiles:
+            own = report.for_model(profile.name)
+            leads.append(_lead(profile.name, own, ranking.narrowed_to(own), view))
+
+    data = page_data(report, ranking, {lead.model: lead.paths for lead in leads})
+    listed = [line for file in data["files"] for group in file["groups"] for line in group["lines"]]
+    files = _in_order(ranking)
+    return render_page(
+        "scan.html",
+        _SCRIPTS if report.files else [],
+        view,
+        report=report,
+        origin=origin(report),
+        leads=leads,
+        choices=_choices(report, ranking),
+        data=as_json(data, view),
+        cut=words.count_findings(report) - len(listed),
+        partly_quoted=sum(line[-1] is None for line in listed),
+        longest_line=MAX_LINE,
+        room_for_lines=MAX_ALL_LINES,
+        most_findings=MAX_FINDINGS,
+        plain=[(file, outline.sample(file, _PLAIN_FINDINGS)) for file in files[:_PLAIN_FILES]],
+        explainer=Explainer(report),
+        shared_limits=[*words.limits(replace(report, profiles=()), everything=True), *ranking.notes],
+    )
+
+
+def _lead(model: str, report: Report, ranking: Ranking, view: View) -> Lead:
+    return Lead(
+        model=model,
+        style=_style(report),
+        headline=words.headline(report),
+        new_and_accepted=words.new_and_accepted(report),
+        extent=_extent(report),
+        is_about_clients=all(profile.fault_in == "client" for profile in report.profiles),
+        consequences=words.consequences(report),
+        steps=advice.for_scan(report, view) if report.files else [],
+        limits=words.limits(replace(report, skipped=(), stale=(), notes=())),  # the rest holds for every model
+        paths=[file.path for file in _in_order(ranking)],
+    )
+
+
+def _extent(report: Report) -> str:
+    """The counts and the models, for a phone's first screen."""
+    findings, files = words.count(words.count_findings(report), "finding"), words.count(report.scanned, "file")
+    return f"{findings} in {files} scanned, for {words.some(profile.name for profile in report.profiles)}."
+
+
+def _style(report: Report) -> str:
+    if not report.scanned:
+        return "caution"
+    return report.files[0].verdict if report.files else "good"
+
+
+def _in_order(ranking: Ranking) -> list[FileReport]:
+    return [ranked.file for section in outline.sections(ranking) for ranked in section.files]
+
+
+def _choices(report: Report, ranking: Ranking) -> dict[str, Sequence[str]]:
+    """The values of each filter. One that has none is left off the page."""
+    markers = Counter(finding.marker for _, finding in each_finding(report))
+    return {
+        "model": [profile.name for profile in report.profiles] if len(report.profiles) > 1 else [],
+        "severity": list(words.CONSEQUENCES),
+        "context": CONTEXTS,
+        "folder": _folders(report.files),
+        "kind": [section.kind for section in outline.sections(ranking)],
+        "marker": [marker for marker, _ in markers.most_common()],
+        "state": ["new", "accepted"] if words.count_accepted(report) else [],
+    }
+
+
+def _folders(files: Sequence[FileReport]) -> list[str]:
+    """Such as ["src/", "src/api/"]. If there are too many, the deepest are left to the search box."""
+    folders = set()
+    for file in files:
+        parts = file.path.split("/")
+        for depth in range(1, len(parts)):
+            folders.add("/".join(parts[:depth]) + "/")
+    shallow_first = sorted(folders, key=lambda folder: (folder.count("/"), folder))
+    return sorted(shallow_first[:_MOST_FOLDERS])
