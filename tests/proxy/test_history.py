@@ -161,6 +161,45 @@ def test_a_key_in_the_query_or_a_cookie_has_its_own_history(ollama, place):
     assert [respond(ollama, Said(), previous_response_id=first, **keyed(key)).status for key in "ab"] == [200, 400]
 
 
+@pytest.mark.parametrize(
+    ("fields", "param"),
+    [
+        ({"previous_response_id": 7}, "previous_response_id"),
+        ({"conversation": "conv_1"}, "conversation"),
+        ({"previous_response_id": "resp_1", "input": [7]}, "input"),
+    ],
+)
+def test_what_a_stateless_server_would_silently_drop_is_refused(ollama, fields, param):
+    answer = ollama.post(RESPONSES, asking(RESPONSES) | fields)
+    assert (answer.status, answer.json["error"]["param"], answer.requests) == (400, param, [])
+
+
+def test_an_unknown_server_judges_its_own_conversations():
+    request = asking(RESPONSES, conversation="conv_1")
+    with rigged() as rig:
+        answer = rig.post(RESPONSES, request, Said().reply(RESPONSES))
+    assert (answer.is_untouched, answer.seen) == (True, request)
+
+
+@pytest.mark.parametrize("ending", ["/input_items", "?stream=true"])
+def test_a_kept_response_is_only_shown_whole(ollama, ending):
+    first = respond(ollama, Said()).json["id"]
+    answer = ollama.get(f"{RESPONSES}/{first}{ending}")
+    assert (answer.status, answer.requests) == (400, [])
+
+
+def test_while_a_server_cannot_be_tried_only_a_remembered_response_is_continued():
+    def limits_trials(request):
+        is_trial = request.method == "GET" or b"Say OK" in request.body
+        return (429, {}) if is_trial else Said().reply(RESPONSES)
+
+    with rigged() as rig:
+        first = rig.post(RESPONSES, asking(RESPONSES), limits_trials).json["id"]
+        known = rig.post(RESPONSES, asking(RESPONSES, previous_response_id=first), limits_trials)
+        unknown = rig.post(RESPONSES, asking(RESPONSES, previous_response_id="resp_other"), limits_trials)
+    assert (known.status, len(known.seen["input"]), unknown.status) == (200, 3, 429)
+
+
 def turn(number, previous=""):
     text = b"%200d" % number
     return Turn(

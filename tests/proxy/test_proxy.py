@@ -187,6 +187,23 @@ def test_a_compressed_reply_is_decoded(rig):
     assert rig.client.post(CHAT, json=ask("</think>")).json()["choices"][0]["message"]["content"] == "</think>"
 
 
+def test_the_login_and_the_query_of_the_upstreams_url_go_with_each_request():
+    seen = []
+
+    def answer(request):
+        seen.append((request.path, request.headers["Authorization"]))
+        return 404, {}
+
+    with serving(answer) as url, shielding(url.replace("//", "//me:pw@") + "?key=k", "-m", "qwen3") as proxy:
+        httpx2.post(f"{proxy.url}{CHAT}?a=1", json=ask("Hi"), trust_env=False, timeout=PATIENCE)
+    assert seen[-1] == (f"{CHAT}?a=1&key=k", "Basic bWU6cHc=")
+
+
+def test_a_kept_field_needs_a_plain_path():
+    result = cli("shield", "serve", "--upstream", "http://localhost", "--keep-field", "messages[0].prefix")
+    assert "keys joined by dots" in refusal(result)
+
+
 def test_the_configs_models_serve_where_no_option_names_one(here):
     write({"vocabaudit.toml": 'models = ["mistral"]'})
     with serving(fake := Sglang()) as url, shielding(url, "--spelling", "word") as proxy:

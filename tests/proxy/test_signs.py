@@ -142,3 +142,11 @@ def test_only_the_models_own_markup_is_a_leak(path, stream):
         assert [leaks(CALL), leaks(CALL), leaks("", "x<|im_end|>")] == [1, 1, 1]
         assert rig.last.is_untouched
     assert ["--tool-call-parser" in line for line in rig.log] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"), [("a </think> b", "reasoning parser"), ("a <|im_start|>user", "chat template or stop tokens")]
+)
+def test_a_leak_names_its_likely_cause(text, cause):
+    with rigged() as rig:
+        assert cause in ask(rig, CHAT, Said(text), False, [{"role": "user", "content": "Hi"}]).log

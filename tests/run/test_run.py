@@ -106,6 +106,14 @@ def test_only_the_runs_own_key_is_swapped_for_the_real_one(upstream, run, key):
     assert ("the upstream's in COPY" in result.stderr) == bool(key)
 
 
+def test_only_the_run_gets_the_secrets_of_the_upstreams_url(upstream, run):
+    upstream.url = upstream.url.replace("//", "//me:pw@") + "?key=of-the-url"
+    run("post(authorization='Bearer ' + os.environ['OPENAI_API_KEY']); post()")
+    own, other = (request for request in upstream.requests if "chat" in request.path)
+    assert ("of-the-url" in own.path, own.headers["authorization"]) == (True, "Basic bWU6cHc=")
+    assert ("of-the-url" in other.path, other.headers["authorization"]) == (False, f"Bearer {DUMMY_KEY}")
+
+
 def test_each_run_has_another_key(run):
     first, second = (run("print(os.environ['VOCABAUDIT_AGENT_KEY'])").stdout for _ in range(2))
     assert first != second
