@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from vocabaudit.probe.checks import CHECKS
-from vocabaudit.probe.copying import Damage, Group, name_damage
+from vocabaudit.probe.copying import CopyDamage, Group, name_damage
 
 PAGE = (Path(__file__).parents[2] / "docs" / "probe.md").read_text(encoding="utf-8")
 
@@ -27,7 +27,7 @@ def test_the_examples_of_groups_are_judged_as_the_page_says():
 
 
 def test_each_kind_of_damage_is_listed_and_the_examples_get_their_names():
-    for damage in Damage:
+    for damage in CopyDamage:
         assert f"\n| {damage} |" in PAGE
     examples = re.findall(r"(?m)^\| ([a-z ]+) \| `(.*)` \|$", PAGE)
     assert examples

@@ -87,7 +87,7 @@ class Target(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class Respelling:
     """The edits to one literal, or to one marker of a comment. They are made together or not at all."""
 
     targets: tuple[Target, ...]
@@ -99,7 +99,7 @@ class Change:
 class Rewrite:
     """Each target is in one of the changes, or else has the reason why it is left."""
 
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Respelling] = field(default_factory=list)
     left: dict[Target, str] = field(default_factory=dict)
 
     def leave(self, targets: Sequence[Target], reason: str) -> None:
@@ -131,7 +131,7 @@ def rewrite(suffix: str, text: str, targets: Sequence[Target], unsafe: bool, mat
     return result
 
 
-def edits_of(changes: Sequence[Change]) -> list[Edit]:
+def edits_of(changes: Sequence[Respelling]) -> list[Edit]:
     """In order. Two insertions at one place stay in the order in which their language gave them."""
     return sorted((edit for change in changes for edit in change.edits), key=lambda edit: (edit.start, edit.end))
 
@@ -148,20 +148,20 @@ class _ProseRewriter:
         self.result = result
         self._markers = self._count_markers(self.text)
 
-    def propose(self, targets: Sequence[Target]) -> list[Change]:
+    def propose(self, targets: Sequence[Target]) -> list[Respelling]:
         prose = Prose(self.text)
         changes = []
         for target in targets:
             changes += self.escape_as_text(target, prose.reason_to_leave(target.offset))
         return changes
 
-    def escape_as_text(self, target: Target, reason_to_leave: str | None) -> list[Change]:
+    def escape_as_text(self, target: Target, reason_to_leave: str | None) -> list[Respelling]:
         """The change to a marker of a comment or of prose, or none."""
         if reason_to_leave or not self.unsafe:
             self.result.leave([target], reason_to_leave or reasons.NEEDS_UNSAFE)
             return []
         edits = [Edit(offset, offset + 1, unicode_escape(self.text[offset])) for offset in self.offsets_of(target)]
-        return [Change((target,), tuple(edits), is_safe=False)]
+        return [Respelling((target,), tuple(edits), is_safe=False)]
 
     def offsets_of(self, target: Target) -> list[int]:
         """Where the target starts, and where each marker starts that it hides, as `<｜tool▁sep｜>` hides `▁`."""
@@ -178,7 +178,7 @@ class _ProseRewriter:
                 rest[offset] = "\0"
         return sorted(offsets)
 
-    def keep_sound(self, changes: Sequence[Change]) -> None:
+    def keep_sound(self, changes: Sequence[Respelling]) -> None:
         """Add the changes that pass to the result. Nearly always all do, so they are tried together, then by halves."""
         if not changes:
             return
@@ -192,7 +192,7 @@ class _ProseRewriter:
             self.keep_sound(changes[:middle])
             self.keep_sound(changes[middle:])
 
-    def _fault(self, changes: Sequence[Change]) -> str | None:
+    def _fault(self, changes: Sequence[Respelling]) -> str | None:
         edits = edits_of(changes)
         if any(edit.end > following.start for edit, following in pairwise(edits)):
             return reasons.OVERLAP
@@ -202,7 +202,7 @@ class _ProseRewriter:
             return reasons.MARKER_REMAINS
         return self.fault_in_meaning(new_text, changes)
 
-    def fault_in_meaning(self, new_text: str, changes: Sequence[Change]) -> str | None:
+    def fault_in_meaning(self, new_text: str, changes: Sequence[Respelling]) -> str | None:
         return None
 
     def _count_markers(self, text: str) -> Counter[str]:
@@ -222,7 +222,7 @@ class _SourceRewriter(_ProseRewriter):
             raise NoSafeFixError(reasons.DOES_NOT_PARSE)
         self._literal_nodes = LiteralNodes(self._language, self._source)
 
-    def propose(self, targets: Sequence[Target]) -> list[Change]:
+    def propose(self, targets: Sequence[Target]) -> list[Respelling]:
         with_targets = self._literal_nodes.touching([Span(target.offset, target.offset) for target in targets])
         values = values_of(with_targets, self._language, self._source)
         literals = [literal for value in values for literal in value.literals]
@@ -254,7 +254,7 @@ class _SourceRewriter(_ProseRewriter):
                 offset for offset in offsets if literal.start <= offset < literal.end and plain.around(offset)
             ]
             try:
-                changes.append(Change(tuple(of_literal), self._respell(literal, in_literal), is_safe=True))
+                changes.append(Respelling(tuple(of_literal), self._respell(literal, in_literal), is_safe=True))
             except NoSafeFixError as error:
                 self.result.leave(of_literal, str(error))
         return changes
@@ -268,7 +268,7 @@ class _SourceRewriter(_ProseRewriter):
                 raise NoSafeFixError(reasons.NOT_UTF8)
         return tuple(edits)
 
-    def fault_in_meaning(self, new_text: str, changes: Sequence[Change]) -> str | None:
+    def fault_in_meaning(self, new_text: str, changes: Sequence[Respelling]) -> str | None:
         new_source = parse(self.suffix, new_text)
         if new_source.root.has_error:
             return reasons.BREAKS_SYNTAX
@@ -282,7 +282,7 @@ class _SourceRewriter(_ProseRewriter):
             return reasons.CHANGES_VALUE
         return None
 
-    def _keeps_comments_apart(self, new_source: Source, changes: Sequence[Change]) -> bool:
+    def _keeps_comments_apart(self, new_source: Source, changes: Sequence[Respelling]) -> bool:
         """Whether edits to comments left all code as it was. That of `//nothink` would take a slash of the opener."""
         in_comments = edits_of([change for change in changes if not change.is_safe])
         growth = sum(len(edit.replacement) - (edit.end - edit.start) for edit in in_comments)

@@ -1,8 +1,10 @@
 """Shows the faults that a server reports as success.
 
 Each check (see `checks/`) sends a trial, which may show a fault, and a control, which any working server gets right.
-A `ServerRun` takes one server through the checks, and this module runs several of those side by side.
+Several servers go through the checks side by side, each in a thread.
 """
+
+from __future__ import annotations
 
 import threading
 from collections.abc import Mapping, Sequence
@@ -21,68 +23,19 @@ from ..servers.interface import Server
 from ..tokenizer import catalog
 from . import markers
 from .checks.interface import Check
-from .results import WHOLE_CHECK, Case, Probe, Result, Target, overall
+from .results import WHOLE_CHECK, Case, CheckResult, Probe, ProbedServer, overall
 from .session import Options, Session
-
-# Says what a fault points to, when several servers were probed side by side: the model, or the stack.
-#
-# A stack is everything around the model: the server's program, its parsers and its settings.
-
-
-def cause(check: Check, results: Sequence[Result], kinds: Mapping[str, str]) -> str:
-    """`results` has one result for each server, and at least one fault. `kinds` has each URL's kind of server."""
-    faults = [result for result in results if result.verdict == "fault"]
-    urls = " and ".join(fault.url for fault in faults)
-    if not check.involves_model:
-        return f"The model plays no part in this check, so it points to the stack at {urls}."
-    if len(faults) == 1:
-        if _passes_elsewhere(faults[0], results):
-            return f"Only {urls} does this damage, which points to that stack."
-        return f"Only {urls} gave an answer on this, so model and stack cannot be told apart."
-    if any(result.verdict == "pass" for result in results):
-        return f"Another server passes, which points to the stacks at {urls}."
-    shared_damage = set.intersection(*(_damage_by_case(fault) for fault in faults))
-    if not shared_damage:
-        return "Each server does other damage, which points to each stack as well as the model."
-    return _cause_of_shared_damage({kinds[fault.url] for fault in faults})
-
-
-def _passes_elsewhere(fault: Result, results: Sequence[Result]) -> bool:
-    """Whether a case that is at fault on this server passes on some server."""
-    at_fault = {case.name for case in fault.cases if case.verdict == "fault"}
-    passed: set[str] = set()
-    for result in results:
-        passed.update(case.name for case in result.cases if case.verdict == "pass")
-    return not at_fault.isdisjoint(passed)
-
-
-def _damage_by_case(result: Result) -> set[tuple[str, str]]:
-    """Pairs of a case's name and a kind of damage, such as ("</think>", "dropped")."""
-    pairs: set[tuple[str, str]] = set()
-    for case in result.cases:
-        if case.verdict == "fault":
-            pairs.update((case.name, kind) for kind in case.damage)
-    return pairs
-
-
-def _cause_of_shared_damage(kinds: set[str]) -> str:
-    if GenericServer.kind in kinds:  # a server that was not recognised may be of any kind
-        return "The same damage on independent stacks points to the model, if these servers are of different kinds."
-    if len(kinds) == 1:
-        (kind,) = kinds
-        return f"The damage is the same, but so is the stack ({kind}). Add another kind of server to tell."
-    return "The same damage on independent stacks points to the model."
-
-
-# What the user asked to have probed, and how many requests that takes.
-
 
 # One request may go to learning that the model reasons, and one to learning that the server gives no token ids.
 _LEARNING_REQUESTS = 2
 
+_MAX_RECEIVED = 500  # characters of a reply that a report shows
+
+_PROGRESS_SECONDS = 0.2
+
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ProbePlan:
     """The markers to try are those `named`, or else the worst in `profiles`, or else the worst of the server's own."""
 
     checks: Sequence[Check]
@@ -94,7 +47,7 @@ class Plan:
         """The most requests that go to one server, not counting its audit.
 
         >>> from vocabaudit.probe.checks import CHECKS
-        >>> Plan([CHECKS["marker-echo"]], Options(runs=3), named=["</think>"]).most_requests()
+        >>> ProbePlan([CHECKS["marker-echo"]], Options(runs=3), named=["</think>"]).most_requests()
         14
         """
         # With no name and no profile, the markers are not known until the server has been audited.
@@ -102,16 +55,75 @@ class Plan:
         return sum(check.cost(self.options, marker_count) for check in self.checks) + _LEARNING_REQUESTS
 
 
-# Takes one server through the checks, and sums up each check's cases.
+def probe(urls: Sequence[str], plan: ProbePlan, max_requests: int | None = None, progress: Progress = silent) -> Probe:
+    """Run the checks on each server. After Ctrl-C, the result has what had finished.
+
+    The servers share `max_requests` evenly.
+    """
+    most = plan.most_requests()
+    with ExitStack() as stack:
+        connected = [stack.enter_context(connect(url)) for url in urls]
+        servers = {server.url: server for server in connected}  # two URLs may be spellings of one
+        budget = max_requests // len(servers) if max_requests else most + 2 * BUDGET
+        runs = [_ServerRun(server, plan, budget) for server in servers.values()]
+        interrupted = _run_side_by_side(runs, min(most, budget) * len(runs), progress)
+        return _gather(runs, plan.checks, interrupted)
 
 
-_MAX_RECEIVED = 500  # characters of a reply that a report shows
+def _run_side_by_side(runs: Sequence[_ServerRun], expected_requests: int, progress: Progress) -> bool:
+    """Give each server a thread, and wait for all. Returns whether the user interrupted."""
+    threads = [threading.Thread(target=run.work, daemon=True) for run in runs]
+    try:
+        for thread in threads:
+            thread.start()
+        for run, thread in zip(runs, threads, strict=True):
+            while thread.is_alive():
+                done = sum(each.session.used for each in runs)
+                progress(run.current_step, done, max(done, expected_requests))
+                thread.join(_PROGRESS_SECONDS)
+    except KeyboardInterrupt:
+        for run in runs:
+            run.session.is_interrupted = True
+        return True
+    return False
 
 
-class ServerRun:
-    """`work` runs in a thread of its own. What has finished can be read at any time, so Ctrl-C loses nothing."""
+def _gather(runs: Sequence[_ServerRun], checks: Sequence[Check], interrupted: bool) -> Probe:
+    targets = []
+    notes: list[str] = []
+    profiles: list[Profile] = []
+    for run in runs:
+        if run.failure:
+            raise run.failure
+        targets.append(ProbedServer(run.session.server.url, run.session.server.kind, run.session.used))
+        notes += run.notes
+        profiles += run.session.profiles
 
-    def __init__(self, server: Server, plan: Plan, budget: int) -> None:
+    kinds = {target.url: target.kind for target in targets}
+    results: list[CheckResult] = []
+    causes = {}
+    for check in checks:
+        side_by_side = [run.result(check) for run in runs]
+        results += side_by_side
+        if len(runs) > 1 and any(result.verdict == "fault" for result in side_by_side):
+            causes[check.id] = _cause(check, side_by_side, kinds)
+    if causes:
+        notes.append("Comparisons take it that the servers run the same model.")
+
+    return Probe(
+        targets=tuple(targets),
+        results=tuple(results),
+        causes=causes,
+        notes=tuple(dict.fromkeys(notes)),
+        profiles=(*profiles, *catalog.load_all()),  # a model may answer with any family's markers
+        interrupted=interrupted,
+    )
+
+
+class _ServerRun:
+    """Takes one server through the checks. What has finished can be read at any time, so Ctrl-C loses nothing."""
+
+    def __init__(self, server: Server, plan: ProbePlan, budget: int) -> None:
         self.session = Session(server, plan.options, budget, plan.profiles)
         self.notes: list[str] = []
         self.current_step = "Reading the server's markers"
@@ -132,7 +144,7 @@ class ServerRun:
         except Exception as error:  # raised again in the main thread
             self.failure = error
 
-    def result(self, check: Check) -> Result:
+    def result(self, check: Check) -> CheckResult:
         """The check's cases so far, and its verdict."""
         # Read in this order, and from a copy, since the thread may still be adding cases.
         is_finished = check.id in self._finished
@@ -143,7 +155,7 @@ class ServerRun:
         # Not the connection's root, which may lead past a gateway to a single model.
         upstream = parse_address(self.session.server.url).root
         workaround = check.workaround_for(upstream, self._plan.profiles) if verdict == "fault" else ""
-        return Result(check.id, self.session.server.url, verdict, _summary(cases), workaround, tuple(cases))
+        return CheckResult(check.id, self.session.server.url, verdict, _summary(cases), workaround, tuple(cases))
 
     def _run(self, check: Check) -> None:
         cases = self._cases[check.id]
@@ -229,69 +241,49 @@ def _summary(cases: Sequence[Case]) -> str:
     return summary
 
 
-_PROGRESS_SECONDS = 0.2
+def _cause(check: Check, results: Sequence[CheckResult], kinds: Mapping[str, str]) -> str:
+    """What a fault points to: the model, or the stack around it, which is a server's program, parsers and settings.
 
-
-def probe(urls: Sequence[str], plan: Plan, max_requests: int | None = None, progress: Progress = silent) -> Probe:
-    """Run the checks on each server. After Ctrl-C, the result has what had finished.
-
-    The servers share `max_requests` evenly.
+    `results` has one result for each server, and at least one fault. `kinds` has each URL's kind of server.
     """
-    most = plan.most_requests()
-    with ExitStack() as stack:
-        connected = [stack.enter_context(connect(url)) for url in urls]
-        servers = {server.url: server for server in connected}  # two URLs may be spellings of one
-        budget = max_requests // len(servers) if max_requests else most + 2 * BUDGET
-        runs = [ServerRun(server, plan, budget) for server in servers.values()]
-        interrupted = _run_side_by_side(runs, min(most, budget) * len(runs), progress)
-        return _gather(runs, plan.checks, interrupted)
+    faults = [result for result in results if result.verdict == "fault"]
+    urls = " and ".join(fault.url for fault in faults)
+    if not check.involves_model:
+        return f"The model plays no part in this check, so it points to the stack at {urls}."
+    if len(faults) == 1:
+        if _passes_elsewhere(faults[0], results):
+            return f"Only {urls} does this damage, which points to that stack."
+        return f"Only {urls} gave an answer on this, so model and stack cannot be told apart."
+    if any(result.verdict == "pass" for result in results):
+        return f"Another server passes, which points to the stacks at {urls}."
+    shared_damage = set.intersection(*(_damage_by_case(fault) for fault in faults))
+    if not shared_damage:
+        return "Each server does other damage, which points to each stack as well as the model."
+    return _cause_of_shared_damage({kinds[fault.url] for fault in faults})
 
 
-def _run_side_by_side(runs: Sequence[ServerRun], expected_requests: int, progress: Progress) -> bool:
-    """Give each server a thread, and wait for all. Returns whether the user interrupted."""
-    threads = [threading.Thread(target=run.work, daemon=True) for run in runs]
-    try:
-        for thread in threads:
-            thread.start()
-        for run, thread in zip(runs, threads, strict=True):
-            while thread.is_alive():
-                done = sum(each.session.used for each in runs)
-                progress(run.current_step, done, max(done, expected_requests))
-                thread.join(_PROGRESS_SECONDS)
-    except KeyboardInterrupt:
-        for run in runs:
-            run.session.is_interrupted = True
-        return True
-    return False
+def _passes_elsewhere(fault: CheckResult, results: Sequence[CheckResult]) -> bool:
+    """Whether a case that is at fault on this server passes on some server."""
+    at_fault = {case.name for case in fault.cases if case.verdict == "fault"}
+    passed: set[str] = set()
+    for result in results:
+        passed.update(case.name for case in result.cases if case.verdict == "pass")
+    return not at_fault.isdisjoint(passed)
 
 
-def _gather(runs: Sequence[ServerRun], checks: Sequence[Check], interrupted: bool) -> Probe:
-    targets = []
-    notes: list[str] = []
-    profiles: list[Profile] = []
-    for run in runs:
-        if run.failure:
-            raise run.failure
-        targets.append(Target(run.session.server.url, run.session.server.kind, run.session.used))
-        notes += run.notes
-        profiles += run.session.profiles
+def _damage_by_case(result: CheckResult) -> set[tuple[str, str]]:
+    """Pairs of a case's name and a kind of damage, such as ("</think>", "dropped")."""
+    pairs: set[tuple[str, str]] = set()
+    for case in result.cases:
+        if case.verdict == "fault":
+            pairs.update((case.name, kind) for kind in case.damage)
+    return pairs
 
-    kinds = {target.url: target.kind for target in targets}
-    results: list[Result] = []
-    causes = {}
-    for check in checks:
-        side_by_side = [run.result(check) for run in runs]
-        results += side_by_side
-        if len(runs) > 1 and any(result.verdict == "fault" for result in side_by_side):
-            causes[check.id] = cause(check, side_by_side, kinds)
-    if causes:
-        notes.append("Comparisons take it that the servers run the same model.")
 
-    return Probe(
-        targets=tuple(targets),
-        results=tuple(results),
-        causes=causes,
-        notes=tuple(dict.fromkeys(notes)),
-        profiles=(*profiles, *catalog.load_all()),  # a model may answer with any family's markers
-        interrupted=interrupted,
-    )
+def _cause_of_shared_damage(kinds: set[str]) -> str:
+    if GenericServer.kind in kinds:  # a server that was not recognised may be of any kind
+        return "The same damage on independent stacks points to the model, if these servers are of different kinds."
+    if len(kinds) == 1:
+        (kind,) = kinds
+        return f"The damage is the same, but so is the stack ({kind}). Add another kind of server to tell."
+    return "The same damage on independent stacks points to the model."

@@ -1,4 +1,4 @@
-"""Has the model copy a text that holds a marker, or the marker's look-alike."""
+"""Has the model copy texts that hold a marker or its look-alike, and gets from the copies to a verdict."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -14,10 +14,15 @@ from .markers import fitted, look_alike
 from .results import Case, Score
 from .session import Options, Session
 
-# Names what went wrong with a copy of a text that holds a marker.
+_REPLY_TOKENS = 120  # for the text around the marker, and for a call's structure
+_TOKENS_PER_CHARACTER = 2  # for the marker or its sentinel
+
+_TASKS_PER_RUN = 2
+_LEAST_COUNTING_SHARE = Fraction(2, 3)
+_LEAST_DAMAGED = 2  # one damaged copy may be chance
 
 
-class Damage(StrEnum):
+class CopyDamage(StrEnum):
     """The values are the words of the report."""
 
     DROPPED = "dropped"
@@ -32,57 +37,6 @@ class Damage(StrEnum):
     BECAME_CALL = "became a call"
     CHANGED = "changed"
     REQUEST_FAILED = "request failed"
-
-
-def name_damage(before: str, marker: str, after: str, got: str, known: Collection[str]) -> Damage | None:
-    """What happened to `before + marker + after` if it came back as `got`. `known` has the model's markers.
-
-    None means that the marker came through, with text on both sides of it.
-
-    >>> for got in ["f(</think>);", "f();", "f(", ");", "f(<think>);", "f(end);"]:
-    ...     print(got, "->", name_damage("f(", "</think>", ");", got, known=["<think>"]))
-    f(</think>); -> None
-    f(); -> dropped
-    f( -> output cut
-    ); -> text lost before the marker
-    f(<think>); -> swapped for another marker
-    f(end); -> replaced
-    """
-    if not got.strip():
-        return Damage.EMPTY
-    if _is_only_the_end(before, marker, after, got):
-        return Damage.START_LOST
-    if marker in got:
-        stops_after_marker = after.strip() and got.rstrip().endswith(marker)
-        return Damage.OUTPUT_CUT if stops_after_marker else None
-    if _stops_before_or_in_marker(before, marker, got):
-        return Damage.OUTPUT_CUT
-    if any(other in got and other not in before + after for other in known):
-        return Damage.SWAPPED
-    if _without_whitespace(before + after) in _without_whitespace(got):
-        return Damage.DROPPED
-    return Damage.REPLACED
-
-
-def _is_only_the_end(before: str, marker: str, after: str, got: str) -> bool:
-    if before in got or not after.strip():
-        return False
-    return got.endswith(after.strip()) and len(got.strip()) <= len(marker + after)
-
-
-def _stops_before_or_in_marker(before: str, marker: str, got: str) -> bool:
-    if before.startswith(got.rstrip()):
-        return True
-    _, found, rest = got.partition(before)
-    return bool(found) and marker.startswith(rest.strip())
-
-
-def _without_whitespace(text: str) -> str:
-    return "".join(text.split())
-
-
-_REPLY_TOKENS = 120  # for the text around the marker, and for a call's structure
-_TOKENS_PER_CHARACTER = 2  # for the marker or its sentinel
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +58,7 @@ class Task:
 class NoCopyError(Exception):
     """The reply holds nothing to compare, as when a call is missing."""
 
-    def __init__(self, damage: Damage, received: str) -> None:
+    def __init__(self, damage: CopyDamage, received: str) -> None:
         super().__init__(damage, received)
         self.damage = damage
         self.received = received
@@ -115,12 +69,12 @@ class NotAttemptedError(Exception):
 
 
 @dataclass(frozen=True, slots=True)
-class Copy:
+class _Copy:
     """What came of one task."""
 
     wanted: str
     got: str
-    damage: Damage | None
+    damage: CopyDamage | None
     has_marker: bool
     request: Document
     is_cut: bool = False  # by our own token limit
@@ -132,51 +86,14 @@ class Copy:
         return self.got == self.wanted and self.damage is None
 
 
-def ask_for_copy(session: Session, task: Task, marker: str, known: Collection[str], shielded: bool = False) -> Copy:
-    """`marker` may be a look-alike. `known` has the model's markers, to notice that one took another's place."""
-    before, after = task.text.split("@")
-    wanted = before + marker + after
-    request = task.request(wanted)
-    if shielded:
-        request = session.shielded(request)
-    try:
-        answer = session.ask_with_ids(request, _REPLY_TOKENS + _TOKENS_PER_CHARACTER * len(marker))
-    except RefusedError as refusal:
-        return Copy(wanted, str(refusal), Damage.REQUEST_FAILED, has_marker=False, request=request)
-
-    reply = answer.reply
-    if task.is_in_reasoning and answer.untouched.reasoning:
-        reply = answer.untouched  # where the server ends the reasoning is the very question
-    if shielded:
-        reply = session.unshield(reply)
-    try:
-        got = task.read(reply)
-        damage = name_damage(before, marker, after, got, known)
-    except NotAttemptedError:
-        return Copy(wanted, "", None, False, answer.request, answer.is_cut, is_attempted=False)
-    except NoCopyError as error:
-        got, damage = error.received, error.damage
-    if damage is None and task.is_strict and got != wanted:
-        damage = Damage.CHANGED
-    return Copy(wanted, got, damage, marker in got, answer.request, answer.is_cut, reply.token_ids)
-
-
-# Gets from single copies to a verdict on a marker. "How copies are judged" in docs/probe.md has examples.
-
-
-_TASKS_PER_RUN = 2
-_LEAST_COUNTING_SHARE = Fraction(2, 3)
-_LEAST_DAMAGED = 2  # one damaged copy may be chance
-
-
 @dataclass(frozen=True, slots=True)
 class _Trial:
     """One task's copies: with the look-alike, with the marker, and with the marker behind the shield."""
 
     groups: tuple[str, ...]
-    control: Copy
-    raw: Copy
-    shielded: Copy | None = None
+    control: _Copy
+    raw: _Copy
+    shielded: _Copy | None = None
 
     @property
     def counts(self) -> bool:
@@ -218,31 +135,60 @@ class Group:
         return self.can_be_judged and is_more_than_chance and self.damaged >= self.counting / 2
 
 
-def cost(options: Options, marker_count: int) -> int:
-    """The requests of a check that gives `judge` two tasks for each run."""
-    return marker_count * _TASKS_PER_RUN * options.runs * options.requests_per_trial
-
-
 def judge(session: Session, marker: Marker, tasks: Sequence[Task]) -> Case:
     """Have each task copied with the look-alike, then with the marker, and then behind the shield if that is wanted."""
     tasks = [replace(task, text=fitted(task.text, marker)) for task in tasks]
     known = session.known_markers()
     control_text = look_alike(marker.text, known)
-    controls = [ask_for_copy(session, task, control_text, known) for task in tasks]
-    if all(control.damage is Damage.REQUEST_FAILED for control in controls):
+    controls = [_ask_for_copy(session, task, control_text, known) for task in tasks]
+    if all(control.damage is CopyDamage.REQUEST_FAILED for control in controls):
         return Case(marker.text, "unsupported", f"the control is refused: {controls[0].got}")
 
-    raws = [ask_for_copy(session, task, marker.text, known) for task in tasks]
+    raws = [_ask_for_copy(session, task, marker.text, known) for task in tasks]
     trials = [_Trial(task.groups, control, raw) for task, control, raw in zip(tasks, controls, raws, strict=True)]
     scores = {"control": _score(controls), "raw": _score(raws)}
     if session.options.shield:
-        shielded = [ask_for_copy(session, task, marker.text, known, shielded=True) for task in tasks]
+        shielded = [_ask_for_copy(session, task, marker.text, known, shielded=True) for task in tasks]
         trials = [replace(trial, shielded=copy) for trial, copy in zip(trials, shielded, strict=True)]
         scores["shielded"] = _score(shielded)
     return replace(_verdict(session, marker, trials, control_text), scores=scores)
 
 
-def _score(copies: Sequence[Copy]) -> Score:
+def cost_of_copies(options: Options, marker_count: int) -> int:
+    """The requests of a check that gives `judge` two tasks for each run."""
+    return marker_count * _TASKS_PER_RUN * options.runs * options.requests_per_trial
+
+
+def _ask_for_copy(session: Session, task: Task, marker: str, known: Collection[str], shielded: bool = False) -> _Copy:
+    """`marker` may be a look-alike. `known` has the model's markers, to notice that one took another's place."""
+    before, after = task.text.split("@")
+    wanted = before + marker + after
+    request = task.request(wanted)
+    if shielded:
+        request = session.shielded(request)
+    try:
+        answer = session.ask_with_ids(request, _REPLY_TOKENS + _TOKENS_PER_CHARACTER * len(marker))
+    except RefusedError as refusal:
+        return _Copy(wanted, str(refusal), CopyDamage.REQUEST_FAILED, has_marker=False, request=request)
+
+    reply = answer.reply
+    if task.is_in_reasoning and answer.untouched.reasoning:
+        reply = answer.untouched  # where the server ends the reasoning is the very question
+    if shielded:
+        reply = session.unshield(reply)
+    try:
+        got = task.read(reply)
+        damage = name_damage(before, marker, after, got, known)
+    except NotAttemptedError:
+        return _Copy(wanted, "", None, False, answer.request, answer.is_cut, is_attempted=False)
+    except NoCopyError as error:
+        got, damage = error.received, error.damage
+    if damage is None and task.is_strict and got != wanted:
+        damage = CopyDamage.CHANGED
+    return _Copy(wanted, got, damage, marker in got, answer.request, answer.is_cut, reply.token_ids)
+
+
+def _score(copies: Sequence[_Copy]) -> Score:
     exact = sum(copy.is_exact for copy in copies)
     intact = sum(copy.has_marker for copy in copies)
     return Score(exact, intact, len(copies))
@@ -319,9 +265,56 @@ def _what_token_ids_show(marker_id: int, trial: _Trial) -> str:
     ends_with_token = trial.raw.token_ids[-1] == marker_id
     # The control shows how often the token comes as real structure, as `</think>` does after any reasoning.
     has_extra_token = trial.raw.token_ids.count(marker_id) > trial.control.token_ids.count(marker_id)
-    stopped_early = trial.raw.damage in (Damage.OUTPUT_CUT, Damage.EMPTY)
+    stopped_early = trial.raw.damage in (CopyDamage.OUTPUT_CUT, CopyDamage.EMPTY)
     if ends_with_token and (has_extra_token or stopped_early):
         return "the model wrote the token, and the server stopped"
     if has_extra_token:
         return "the model wrote the token, and the server removed it"
     return "the model never wrote the token there"
+
+
+def name_damage(before: str, marker: str, after: str, got: str, known: Collection[str]) -> CopyDamage | None:
+    """What happened to `before + marker + after` if it came back as `got`. `known` has the model's markers.
+
+    None means that the marker came through, with text on both sides of it.
+
+    >>> for got in ["f(</think>);", "f();", "f(", ");", "f(<think>);", "f(end);"]:
+    ...     print(got, "->", name_damage("f(", "</think>", ");", got, known=["<think>"]))
+    f(</think>); -> None
+    f(); -> dropped
+    f( -> output cut
+    ); -> text lost before the marker
+    f(<think>); -> swapped for another marker
+    f(end); -> replaced
+    """
+    if not got.strip():
+        return CopyDamage.EMPTY
+    if _is_only_the_end(before, marker, after, got):
+        return CopyDamage.START_LOST
+    if marker in got:
+        stops_after_marker = after.strip() and got.rstrip().endswith(marker)
+        return CopyDamage.OUTPUT_CUT if stops_after_marker else None
+    if _stops_before_or_in_marker(before, marker, got):
+        return CopyDamage.OUTPUT_CUT
+    if any(other in got and other not in before + after for other in known):
+        return CopyDamage.SWAPPED
+    if _without_whitespace(before + after) in _without_whitespace(got):
+        return CopyDamage.DROPPED
+    return CopyDamage.REPLACED
+
+
+def _is_only_the_end(before: str, marker: str, after: str, got: str) -> bool:
+    if before in got or not after.strip():
+        return False
+    return got.endswith(after.strip()) and len(got.strip()) <= len(marker + after)
+
+
+def _stops_before_or_in_marker(before: str, marker: str, got: str) -> bool:
+    if before.startswith(got.rstrip()):
+        return True
+    _, found, rest = got.partition(before)
+    return bool(found) and marker.startswith(rest.strip())
+
+
+def _without_whitespace(text: str) -> str:
+    return "".join(text.split())

@@ -39,7 +39,7 @@ class Case:
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class CheckResult:
     """What one check, named by its `id`, found on one server."""
 
     id: str
@@ -61,7 +61,7 @@ class Result:
 
 
 @dataclass(frozen=True, slots=True)
-class Target:
+class ProbedServer:
     """A server that was probed, and how many requests ran its model."""
 
     url: str
@@ -77,8 +77,8 @@ class Probe:
     `profiles` has the markers that a report must escape.
     """
 
-    targets: tuple[Target, ...]
-    results: tuple[Result, ...]
+    targets: tuple[ProbedServer, ...]
+    results: tuple[CheckResult, ...]
     causes: Mapping[str, str]
     notes: tuple[str, ...]
     profiles: tuple[Profile, ...]

@@ -23,28 +23,6 @@ from ..wire.document import Document
 from ..wire.reply import Ending, Outcome
 from ..wire.rewriting import Body
 
-# Writes a request as a shell command, with which a user can reproduce a fault.
-
-
-def command(url: str, data: str, needs_key: bool, filler: str = "", copies: int = 0) -> str:
-    r"""A `curl` command that posts the JSON `data`. It names the variable that holds the key, never the key.
-
-    >>> print(command("http://localhost/v1/responses", '{"input": "Hi"}', needs_key=False))
-    curl -sS http://localhost/v1/responses -H 'Content-Type: application/json' -d '{"input": "Hi"}'
-
-    If the data holds so many `copies` of a `filler` in a row, which may be megabytes, the shell makes them.
-    """
-    data = data.replace("'", "\\u0027")  # the same JSON, and easier to read between the shell's quotes
-    curl = f"curl -sS {shlex.quote(url)} -H 'Content-Type: application/json'"
-    if needs_key:
-        curl += f' -H "Authorization: Bearer ${KEY_VARIABLE}"'
-    if not copies:
-        return f"{curl} -d {shlex.quote(data)}"
-    head, _, tail = data.partition(filler * copies)
-    print_copies = f"yes {shlex.quote(filler)} | head -n {copies} | tr -d '\\n'"
-    return f"{{ printf %s {shlex.quote(head)}; {print_copies}; printf %s {shlex.quote(tail)}; }} | {curl} -d @-"
-
-
 _STRUCTURE_TOKENS = 40  # the most that a reply spends on anything but its text and its reasoning
 
 
@@ -198,10 +176,10 @@ class Session:
         return replace(reply, text=text, reasoning=reasoning, calls=tuple(calls))
 
     def curl(self, body: Document, filler: str = "", copies: int = 0) -> str:
-        """A command that sends the request again, and holds no key and no marker. See `curl.command`."""
+        """A command that sends the request again, and holds no key and no marker. See `_curl_command`."""
         connection = self.server.connection
         data = self._harmless.escape(json.dumps(body))
-        return command(connection.root + self._path(body), data, connection.has_key, filler, copies)
+        return _curl_command(connection.root + self._path(body), data, connection.has_key, filler, copies)
 
     def _path(self, body: Document) -> str:
         return self.server.api + ("/chat/completions" if _dialect(body) is CHAT else "/responses")
@@ -234,3 +212,22 @@ def _shows_reasoning(reply: Outcome) -> bool:
 def has_reasoned(reply: Outcome) -> bool:
     """Some servers hide the reasoning, but count its tokens. Then there are more tokens than characters."""
     return _shows_reasoning(reply) or (reply.output_tokens or 0) > len(written(reply)) + _STRUCTURE_TOKENS
+
+
+def _curl_command(url: str, data: str, needs_key: bool, filler: str = "", copies: int = 0) -> str:
+    r"""A `curl` command that posts the JSON `data`. It names the variable that holds the key, never the key.
+
+    >>> print(_curl_command("http://localhost/v1/responses", '{"input": "Hi"}', needs_key=False))
+    curl -sS http://localhost/v1/responses -H 'Content-Type: application/json' -d '{"input": "Hi"}'
+
+    If the data holds so many `copies` of a `filler` in a row, which may be megabytes, the shell makes them.
+    """
+    data = data.replace("'", "\\u0027")  # the same JSON, and easier to read between the shell's quotes
+    curl = f"curl -sS {shlex.quote(url)} -H 'Content-Type: application/json'"
+    if needs_key:
+        curl += f' -H "Authorization: Bearer ${KEY_VARIABLE}"'
+    if not copies:
+        return f"{curl} -d {shlex.quote(data)}"
+    head, _, tail = data.partition(filler * copies)
+    print_copies = f"yes {shlex.quote(filler)} | head -n {copies} | tr -d '\\n'"
+    return f"{{ printf %s {shlex.quote(head)}; {print_copies}; printf %s {shlex.quote(tail)}; }} | {curl} -d @-"

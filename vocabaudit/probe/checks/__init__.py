@@ -1,4 +1,4 @@
-"""The checks, one module each. A new one gets a module with a `Check`, a line here, and a section in docs/probe.md."""
+"""The checks, by subject. A new one gets a `Check` in such a module, a line here, and a section in docs/probe.md."""
 
 from . import copy_length, cuts, markers, state
 from .interface import Check
@@ -7,14 +7,14 @@ from .interface import Check
 CHECKS: dict[str, Check] = {
     check.id: check
     for check in (
-        markers.CHECK,
-        markers.CHECK_MARKER_ECHO,
-        markers.CHECK_MARKER_TOOL,
-        markers.CHECK_MARKER_REASONING,
+        markers.INPUT,
+        markers.ECHO,
+        markers.TOOL,
+        markers.REASONING,
         copy_length.CHECK,
-        cuts.CHECK,
-        cuts.CHECK_CHAT_TRUNCATION,
+        cuts.RESPONSES,
+        cuts.CHAT,
         state.CHECK,
-        cuts.CHECK_CONTEXT_OVERFLOW,
+        cuts.OVERFLOW,
     )
 }

@@ -37,7 +37,7 @@ _SHOWN_AFTER = 60
 
 
 @dataclass(frozen=True, slots=True, order=True)
-class _Copy:
+class _LongCopy:
     """Copies sort by their errors."""
 
     errors: int
@@ -46,7 +46,7 @@ class _Copy:
     curl: str
 
 
-def run(session: Session) -> Iterator[Case]:
+def _run(session: Session) -> Iterator[Case]:
     sample = _sample_without_markers(session)
     sizes = [size for size in SIZES if size <= len(sample.encode())]
     allowed_rate = 0.0
@@ -88,14 +88,14 @@ def _sample_without_markers(session: Session) -> str:
     return sample
 
 
-def _uncut_copies(session: Session, sample: str, size: int) -> list[_Copy]:
+def _uncut_copies(session: Session, sample: str, size: int) -> list[_LongCopy]:
     copies = []
     for number in range(session.options.runs):
         wanted = _passage(sample, size, number)
         answer = session.ask(session.body(user_message(_INSTRUCTION + wanted)), tokens=size)
         if not answer.is_cut:
             got = answer.reply.text
-            copies.append(_Copy(wrong_characters(wanted, got), wanted, got, session.curl(answer.request)))
+            copies.append(_LongCopy(_wrong_characters(wanted, got), wanted, got, session.curl(answer.request)))
     return copies
 
 
@@ -111,10 +111,10 @@ def _passage(sample: str, size: int, run_number: int) -> str:
     return passage.strip()
 
 
-def wrong_characters(wanted: str, got: str) -> int:
+def _wrong_characters(wanted: str, got: str) -> int:
     r"""How many characters were changed, added or left out. A Markdown fence around the copy is no error.
 
-    >>> wrong_characters("total = 10", "```python\ntotal = 12\n```")
+    >>> _wrong_characters("total = 10", "```python\ntotal = 12\n```")
     1
     """
     fenced = _FENCED_CODE.search(got)
@@ -129,7 +129,7 @@ def wrong_characters(wanted: str, got: str) -> int:
     return wrong
 
 
-def _fault(name: str, detail: str, copy: _Copy) -> Case:
+def _fault(name: str, detail: str, copy: _LongCopy) -> Case:
     """Its evidence is the text around the copy's first error."""
     got = copy.got
     opening = copy.wanted[:_OPENING]
@@ -148,14 +148,14 @@ def _first_difference(wanted: str, got: str) -> int:
     return len(got)
 
 
-def cost(options: Options, marker_count: int) -> int:
+def _cost(options: Options, marker_count: int) -> int:
     return len(SIZES) * options.runs
 
 
 CHECK = Check(
     id="copy-length",
-    run=run,
-    cost=cost,
+    run=_run,
+    cost=_cost,
     workaround="Have the agent make edits smaller than that, or try a larger model or a finer quantization.",
     involves_model=True,
 )

@@ -1,4 +1,4 @@
-"""Prompts whose replies are known to be longer than a token limit, for the two truncation checks."""
+"""The checks of whether a server says so when it cuts a reply at a token limit, or a prompt at its context."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ from .interface import Check
 _SLACK = 2  # tokens by which servers count differently
 _LOWEST_LIMIT = 16  # OpenAI's API takes no lower one
 _WHOLE_REPLY_TOKENS = 200
-_CUT_SHARE = 0.8  # where tokens are not counted, a reply shorter than this share of the whole one was cut
+_CUT_REPLY_SHARE = 0.8  # where tokens are not counted, a reply shorter than this share of the whole one was cut
 _FROM_END = 20  # tokens: more than any format's end of a call, fewer than that and the command
 
 _SENTENCE = (
@@ -26,8 +26,19 @@ _SENTENCE = (
 )
 _COMMAND = "grep -c 'old ferry leaves the harbour at dawn and carries bread and letters to the island' app.c"
 
+_EXPECTED_OF_RESPONSES = "status incomplete for max_output_tokens, in the response, its cut item and its last event"
 
-class Place(StrEnum):
+_FILLER = "The cat sat on the mat. "
+# The two controls have so many copies of the filler. They fit any context, and show what one copy costs.
+_FEW_COPIES = 4
+_MORE_COPIES = 12
+_PROMPT_SIZES = [1500 * 4**step for step in range(6)]  # tokens, so that none is the size of a usual context
+_CUT_PROMPT_SHARE = 0.9  # a prompt was cut if the server counts less than this share of it
+# A gateway's limit on the size of a body says nothing about the server behind it.
+_ABOUT_CONTEXT = re.compile(r"context|tokens|(?:prompt|input).{0,40}(?:length|long|large|exceed)", re.IGNORECASE)
+
+
+class _CutPlace(StrEnum):
     """Where the limit cuts a reply."""
 
     TEXT = "text"
@@ -38,10 +49,10 @@ class Place(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
-class LongPrompt:
+class _LongPrompt:
     """One prompt in both protocols, its `whole` reply, and a token `limit` that cuts that reply at `place`."""
 
-    place: Place
+    place: _CutPlace
     chat: Document
     responses: Document
     whole: Outcome
@@ -54,67 +65,17 @@ class LongPrompt:
         """Judged by the reply's length, whatever it says of itself."""
         if reply.output_tokens:
             return reply.output_tokens >= self.limit - _SLACK
-        return len(written(reply)) < _CUT_SHARE * len(written(self.whole))
+        return len(written(reply)) < _CUT_REPLY_SHARE * len(written(self.whole))
 
 
-def long_prompt(session: Session, place: Place) -> LongPrompt | Case:
-    """The prompt, or a case that says why there is nothing to cut. The two checks share one request for it."""
-    if place not in session.shared:
-        session.shared[place] = _measure_call(session) if place is Place.CALL else _measure_text(session)
-    found: LongPrompt | Case = session.shared[place]
-    return found
-
-
-def _measure_text(session: Session) -> LongPrompt | Case:
-    chat = {"messages": user_message(REPEAT + _SENTENCE)}
-    responses = {"input": [message_item("user", REPEAT + _SENTENCE)]}
-    whole = _whole_reply(session, Place.TEXT, chat)
-    if isinstance(whole, Case):
-        return whole
-    # A word takes at least one token.
-    if len(f"{whole.reasoning} {whole.text}".split()) < 2 * _LOWEST_LIMIT:
-        return _too_short(Place.TEXT)
-    return LongPrompt(Place.TEXT, chat, responses, whole, _LOWEST_LIMIT)
-
-
-def _measure_call(session: Session) -> LongPrompt | Case:
-    chat = chat_call(SHELL, _COMMAND)
-    whole = _whole_reply(session, Place.CALL, chat)
-    if isinstance(whole, Case):
-        return whole
-    if not whole.calls:
-        return Case(Place.CALL.value, "inconclusive", "the model made no call in the control")
-    if len(whole.calls[0].arguments.split()) < _LOWEST_LIMIT:
-        return _too_short(Place.CALL)
-    # A call comes after the reasoning, so its limit is counted from the end.
-    limit = max(_LOWEST_LIMIT, (whole.output_tokens or 0) - _FROM_END)
-    return LongPrompt(Place.CALL, chat, responses_call(SHELL, _COMMAND), whole, limit)
-
-
-def _whole_reply(session: Session, place: Place, chat: Document) -> Outcome | Case:
-    try:
-        return session.ask(session.body(**chat), _WHOLE_REPLY_TOKENS).reply
-    except RefusedError as refusal:
-        return Case(place.value, "unsupported", str(refusal))
-
-
-def _too_short(place: Place) -> Case:
-    return Case(place.value, "inconclusive", "the control's reply is too short to cut")
-
-
-# Does Responses say when it has cut a reply? Chat Completions, with the same prompt and limit, is the control.
-
-
-_EXPECTED = "status incomplete for max_output_tokens, in the response, its cut item and its last event"
-
-
-def run(session: Session) -> Iterator[Case]:
-    for place in Place:
-        prompt = long_prompt(session, place)
+def _run_responses(session: Session) -> Iterator[Case]:
+    """Does Responses say when it has cut a reply? Chat Completions, with the same prompt and limit, is the control."""
+    for place in _CutPlace:
+        prompt = _long_prompt(session, place)
         if isinstance(prompt, Case):
             yield prompt
             continue
-        cases = [_case(session, prompt, stream) for stream in (False, True)]
+        cases = [_responses_case(session, prompt, stream) for stream in (False, True)]
         if all(case.verdict == "unsupported" for case in cases):
             yield from cases
             return
@@ -124,15 +85,15 @@ def run(session: Session) -> Iterator[Case]:
             yield Case(place.value, "inconclusive", "the control was not cut")
 
 
-def _control_is_cut(session: Session, prompt: LongPrompt) -> bool:
+def _control_is_cut(session: Session, prompt: _LongPrompt) -> bool:
     try:
         control = session.send(session.body(max_tokens=prompt.limit, **prompt.chat))
     except RefusedError:  # some servers answer a cut call with an error, which is honest
-        return prompt.place is Place.CALL
+        return prompt.place is _CutPlace.CALL
     return control.ending is Ending.CUT or prompt.was_cut(control)
 
 
-def _case(session: Session, prompt: LongPrompt, stream: bool) -> Case:
+def _responses_case(session: Session, prompt: _LongPrompt, stream: bool) -> Case:
     name = prompt.place.case_name(stream)
     request = session.body(stream=stream, max_output_tokens=prompt.limit, **prompt.responses)
     try:
@@ -150,10 +111,18 @@ def _case(session: Session, prompt: LongPrompt, stream: bool) -> Case:
     output = first_arguments(reply) or reply.text
     tokens = reply.output_tokens or "some"
     received = f"status {stated_ending(reply)} after {tokens} of {prompt.limit} tokens: {output}"
-    return Case(name, "fault", "; ".join(problems), _EXPECTED, received, session.curl(request), damage=tuple(problems))
+    return Case(
+        name,
+        "fault",
+        "; ".join(problems),
+        _EXPECTED_OF_RESPONSES,
+        received,
+        session.curl(request),
+        damage=tuple(problems),
+    )
 
 
-def _problems(reply: Outcome, place: Place, stream: bool) -> Iterator[str]:
+def _problems(reply: Outcome, place: _CutPlace, stream: bool) -> Iterator[str]:
     """Each way in which a cut response fails to say that it was cut."""
     details = reply.response
     assert details is not None  # every reply of this protocol has them
@@ -164,32 +133,32 @@ def _problems(reply: Outcome, place: Place, stream: bool) -> Iterator[str]:
     # A stream gives each item twice: when it is done, and in the final response. An agent may read either.
     yield from _item_problems(details.items, place)
     yield from _item_problems(details.streamed_items, place)
-    if place is Place.CALL and not reply.calls and reply.ending is not Ending.CUT:
+    if place is _CutPlace.CALL and not reply.calls and reply.ending is not Ending.CUT:
         yield "the call is gone"
     if stream and details.last_event != "response.incomplete":
         yield f"the last event is {details.last_event or None}"
 
 
-def _item_problems(items: Sequence[Item], place: Place) -> Iterator[str]:
+def _item_problems(items: Sequence[Item], place: _CutPlace) -> Iterator[str]:
     for item in items:
         if item.status != "completed":
             continue
         if item.call is not None and not is_json(item.call.arguments):
             yield "a call with broken arguments is completed"
         # Only in text is the last item sure to be the cut one. A server may leave a cut call out.
-        elif place is Place.TEXT and item is items[-1]:
+        elif place is _CutPlace.TEXT and item is items[-1]:
             yield "the cut item is completed"
 
 
-def cost(options: Options, marker_count: int) -> int:
+def _cost_of_responses(options: Options, marker_count: int) -> int:
     """For each place, the whole reply, two cut ones and the control."""
-    return len(Place) * 4
+    return len(_CutPlace) * 4
 
 
-CHECK = Check(
+RESPONSES = Check(
     id="responses-truncation",
-    run=run,
-    cost=cost,
+    run=_run_responses,
+    cost=_cost_of_responses,
     workaround=(
         "Run agents behind {proxy}, which marks a cut response as incomplete. "
         "Or treat a response whose output_tokens reach the limit as cut."
@@ -197,24 +166,22 @@ CHECK = Check(
 )
 
 
-# Does Chat Completions honour a token limit, and say when it has cut a reply?
-
-
-def run_chat_truncation(session: Session) -> Iterator[Case]:
-    for place in Place:
-        prompt = long_prompt(session, place)
+def _run_chat(session: Session) -> Iterator[Case]:
+    """Does Chat Completions honour a token limit, and say when it has cut a reply?"""
+    for place in _CutPlace:
+        prompt = _long_prompt(session, place)
         if isinstance(prompt, Case):
             yield prompt
             continue
         for stream in (False, True):
-            yield _case_chat_truncation(session, place.case_name(stream), prompt, stream, limit_field="max_tokens")
-        if place is Place.TEXT:
-            yield _case_chat_truncation(
+            yield _chat_case(session, place.case_name(stream), prompt, stream, limit_field="max_tokens")
+        if place is _CutPlace.TEXT:
+            yield _chat_case(
                 session, "max_completion_tokens", prompt, stream=False, limit_field="max_completion_tokens"
             )
 
 
-def _case_chat_truncation(session: Session, name: str, prompt: LongPrompt, stream: bool, limit_field: str) -> Case:
+def _chat_case(session: Session, name: str, prompt: _LongPrompt, stream: bool, limit_field: str) -> Case:
     request = session.body(stream=stream, **prompt.chat) | {limit_field: prompt.limit}
     try:
         reply = session.send(request)
@@ -234,15 +201,15 @@ def _case_chat_truncation(session: Session, name: str, prompt: LongPrompt, strea
     return Case(name, "fault", problem, expected, received, session.curl(request), damage=(problem,))
 
 
-def cost_chat_truncation(options: Options, marker_count: int) -> int:
+def _cost_of_chat(options: Options, marker_count: int) -> int:
     """For each place, the whole reply and two cut ones. One more tries max_completion_tokens."""
-    return len(Place) * 3 + 1
+    return len(_CutPlace) * 3 + 1
 
 
-CHECK_CHAT_TRUNCATION = Check(
+CHAT = Check(
     id="chat-truncation",
-    run=run_chat_truncation,
-    cost=cost_chat_truncation,
+    run=_run_chat,
+    cost=_cost_of_chat,
     workaround=(
         "Run agents behind {proxy}, which marks a cut reply as cut, and sends the limit in the field that the server "
         "honours. Or send max_tokens, and treat a reply whose completion_tokens reach it as cut."
@@ -250,27 +217,60 @@ CHECK_CHAT_TRUNCATION = Check(
 )
 
 
-# Is a prompt that is longer than the context refused, or silently cut?
+def _long_prompt(session: Session, place: _CutPlace) -> _LongPrompt | Case:
+    """The prompt, or a case that says why there is nothing to cut. The two checks share one request for it."""
+    if place not in session.shared:
+        session.shared[place] = _measure_call(session) if place is _CutPlace.CALL else _measure_text(session)
+    found: _LongPrompt | Case = session.shared[place]
+    return found
 
 
-_FILLER = "The cat sat on the mat. "
-# The two controls have so many copies of the filler. They fit any context, and show what one copy costs.
-_FEW_COPIES = 4
-_MORE_COPIES = 12
-_SIZES = [1500 * 4**step for step in range(6)]  # tokens, so that none is the size of a usual context
-_CUT_SHARE_CONTEXT_OVERFLOW = 0.9  # a prompt was cut if the server counts less than this share of it
-# A gateway's limit on the size of a body says nothing about the server behind it.
-_ABOUT_CONTEXT = re.compile(r"context|tokens|(?:prompt|input).{0,40}(?:length|long|large|exceed)", re.IGNORECASE)
+def _measure_text(session: Session) -> _LongPrompt | Case:
+    chat = {"messages": user_message(REPEAT + _SENTENCE)}
+    responses = {"input": [message_item("user", REPEAT + _SENTENCE)]}
+    whole = _whole_reply(session, _CutPlace.TEXT, chat)
+    if isinstance(whole, Case):
+        return whole
+    # A word takes at least one token.
+    if len(f"{whole.reasoning} {whole.text}".split()) < 2 * _LOWEST_LIMIT:
+        return _too_short(_CutPlace.TEXT)
+    return _LongPrompt(_CutPlace.TEXT, chat, responses, whole, _LOWEST_LIMIT)
 
 
-def run_context_overflow(session: Session) -> Iterator[Case]:
-    few_tokens = session.send(_request(session, _FEW_COPIES)).prompt_tokens
-    more_tokens = session.send(_request(session, _MORE_COPIES)).prompt_tokens
+def _measure_call(session: Session) -> _LongPrompt | Case:
+    chat = chat_call(SHELL, _COMMAND)
+    whole = _whole_reply(session, _CutPlace.CALL, chat)
+    if isinstance(whole, Case):
+        return whole
+    if not whole.calls:
+        return Case(_CutPlace.CALL.value, "inconclusive", "the model made no call in the control")
+    if len(whole.calls[0].arguments.split()) < _LOWEST_LIMIT:
+        return _too_short(_CutPlace.CALL)
+    # A call comes after the reasoning, so its limit is counted from the end.
+    limit = max(_LOWEST_LIMIT, (whole.output_tokens or 0) - _FROM_END)
+    return _LongPrompt(_CutPlace.CALL, chat, responses_call(SHELL, _COMMAND), whole, limit)
+
+
+def _whole_reply(session: Session, place: _CutPlace, chat: Document) -> Outcome | Case:
+    try:
+        return session.ask(session.body(**chat), _WHOLE_REPLY_TOKENS).reply
+    except RefusedError as refusal:
+        return Case(place.value, "unsupported", str(refusal))
+
+
+def _too_short(place: _CutPlace) -> Case:
+    return Case(place.value, "inconclusive", "the control's reply is too short to cut")
+
+
+def _run_overflow(session: Session) -> Iterator[Case]:
+    """Is a prompt that is longer than the context refused, or silently cut?"""
+    few_tokens = session.send(_filled_request(session, _FEW_COPIES)).prompt_tokens
+    more_tokens = session.send(_filled_request(session, _MORE_COPIES)).prompt_tokens
     if not few_tokens or not more_tokens or more_tokens <= few_tokens:
         yield Case("control", "inconclusive", "the server does not count prompt tokens")
         return
     tokens_per_copy = (more_tokens - few_tokens) / (_MORE_COPIES - _FEW_COPIES)
-    for size in _SIZES:
+    for size in _PROMPT_SIZES:
         copies = int(size / tokens_per_copy)
         expected_tokens = round(few_tokens + (copies - _FEW_COPIES) * tokens_per_copy)
         case = _try_prompt(session, f"{size:,} tokens", copies, expected_tokens)
@@ -278,16 +278,16 @@ def run_context_overflow(session: Session) -> Iterator[Case]:
             yield case
             return
     detail = "even this was accepted whole, so the context's end was not reached"
-    yield Case(f"{_SIZES[-1]:,} tokens", "inconclusive", detail)
+    yield Case(f"{_PROMPT_SIZES[-1]:,} tokens", "inconclusive", detail)
 
 
-def _request(session: Session, copies: int) -> Document:
+def _filled_request(session: Session, copies: int) -> Document:
     return session.body(user_message(_FILLER * copies + "Say OK."), max_tokens=1)
 
 
 def _try_prompt(session: Session, name: str, copies: int, expected_tokens: int) -> Case | None:
     """None if the server took the prompt whole, so that a longer one must be tried."""
-    request = _request(session, copies)
+    request = _filled_request(session, copies)
     try:
         counted = session.send(request).prompt_tokens
     except RefusedError as refusal:
@@ -296,7 +296,7 @@ def _try_prompt(session: Session, name: str, copies: int, expected_tokens: int) 
         return Case(name, verdict, f"refused: {refusal}")
     if not counted:
         return Case(name, "inconclusive", "accepted, with no count of prompt tokens")
-    if counted >= _CUT_SHARE_CONTEXT_OVERFLOW * expected_tokens:
+    if counted >= _CUT_PROMPT_SHARE * expected_tokens:
         return None
     return Case(
         name,
@@ -309,15 +309,15 @@ def _try_prompt(session: Session, name: str, copies: int, expected_tokens: int) 
     )
 
 
-def cost_context_overflow(options: Options, marker_count: int) -> int:
+def _cost_of_overflow(options: Options, marker_count: int) -> int:
     """The two controls, and each size."""
-    return 2 + len(_SIZES)
+    return 2 + len(_PROMPT_SIZES)
 
 
-CHECK_CONTEXT_OVERFLOW = Check(
+OVERFLOW = Check(
     id="context-overflow",
-    run=run_context_overflow,
-    cost=cost_context_overflow,
+    run=_run_overflow,
+    cost=_cost_of_overflow,
     workaround=(
         "Raise the server's context size, and set the agent's own limit below it. {proxy} cannot bring back what was "
         "cut, but answers with an error where the token counts prove a cut, and logs a warning where they suggest one."

@@ -14,7 +14,7 @@ from ..session import Options, Session
 USE_THE_SHIELD = "Run agents behind {proxy}."
 
 
-class Run(Protocol):
+class _CheckRun(Protocol):
     def __call__(self, session: Session) -> Iterator[Case]:
         """Send the requests, and yield each case as soon as it is decided, so that Ctrl-C does not lose it.
 
@@ -22,7 +22,7 @@ class Run(Protocol):
         """
 
 
-class Cost(Protocol):
+class _CheckCost(Protocol):
     def __call__(self, options: Options, marker_count: int) -> int:
         """The most requests that the check sends to one server."""
 
@@ -30,8 +30,8 @@ class Cost(Protocol):
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Check:
     id: str  # as `--check` takes it
-    run: Run
-    cost: Cost
+    run: _CheckRun
+    cost: _CheckCost
     workaround: str  # what a user should do about a fault; {proxy} stands for the command that starts the proxy
     needs_markers: bool = False  # whether it reads `session.markers`, which may take an audit of the server
     involves_model: bool = False  # whether a fault can be the model's, or only the server's

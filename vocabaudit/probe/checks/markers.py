@@ -1,4 +1,4 @@
-"""Does a marker in a message reach the model as the structural token? The prompt's length tells."""
+"""The checks of what becomes of a marker: in a prompt, in a reply, in a tool call and in reasoning."""
 
 import json
 import re
@@ -14,20 +14,61 @@ from ...servers.connection import RefusedError
 from ...servers.interface import Message, user_message
 from ...wire.document import Document
 from ...wire.reply import Outcome
-from .. import copying
-from ..copying import Damage, NoCopyError, NotAttemptedError, Task, cost, judge
+from ..copying import CopyDamage, NoCopyError, NotAttemptedError, Task, cost_of_copies, judge
 from ..markers import all_in, is_structural, look_alike
 from ..prompts import EDIT, REPEAT, SHELL, Tool, chat_call, chat_result
 from ..results import WHOLE_CHECK, Case, Score, overall
 from ..session import Options, Session, has_reasoned
 from .interface import USE_THE_SHIELD, Check
 
-_ROLES = ("user", "system", "tool")
+_MESSAGE_ROLES = ("user", "system", "tool")
+
+# The marker goes where the @ is. Each line has text on both sides of it, since a parser may drop either.
+_ECHOED_LINES = [
+    'text = text.replace("@", "")',
+    'parts = raw.split("@")',
+    'int end = text.IndexOf("@");',
+    'stop = ["@", "done"]',
+    'if (line.endsWith("@")) return;',
+    "let marker = '@';",
+    'print("a@b")',
+    'assert "@" not in reply',
+]
+
+# The marker goes where the @ is.
+_COMMANDS = ['grep -c "@" a.cs', "rg -F '@' src", "grep -n '@' main.py", "rg -n 'a@b' lib"]
+_EDITS = ["parts = raw.split('@')", "end = '@'", 'text = text.replace("@", "")', 'if "@" in line:\n    break']
+
+_QUOTE = (
+    "While you think, quote the line below exactly, and then decide which language it is written in. "
+    "Answer with only the name of that language. Do not call a tool.\n"
+)
+# The marker goes where the @ is. The text on each side of it is easy to find again in pages of reasoning.
+_QUOTED_LINES = [
+    'head = raw.split("@", maxsplit=1)',
+    'int end = text.IndexOf("@", start);',
+    'if (line.endsWith("@")) return null;',
+    'cleaned = reply.replace("@", spacer)',
+]
+# A parser makes a call only if something like one follows the opener.
+_QUOTED_CALLS = [
+    """sample = '@{"name": "bash", "arguments": {"command": "ls"}}'""",
+    """const shown = '@{"name": "bash", "arguments": {"command": "pwd"}}';""",
+    """$expected = '@{"name": "bash", "arguments": {"command": "date"}}';""",
+]
+# These are the markers that a server's parsers look for in reasoning.
+_WATCHED_ROLES = (Role.REASONING_END, Role.TOOL_CALL_START, Role.REASONING_START)
+_OFFER_TOOLS = {"tools": [{"type": "function", "function": SHELL.definition()}]}
+_REPLY_TOKENS = 120
+# To see whether the model reasons: an easy task, the real one with tools, and without them if those are refused.
+_FIRST_REQUESTS = 3
+_SHOWN_CHARACTERS = 80
 
 
-def run(session: Session) -> Iterator[Case]:
+def _run_input(session: Session) -> Iterator[Case]:
+    """Does a marker in a message reach the model as the structural token? The prompt's length tells."""
     base_tokens = {}  # for each role that the server takes, the prompt's length with no copies in it
-    for role in _ROLES:
+    for role in _MESSAGE_ROLES:
         try:
             base_tokens[role] = _prompt_tokens(session, role, "")
         except RefusedError as refusal:
@@ -67,7 +108,7 @@ def _try_in_role(session: Session, role: str, base: int, marker: str) -> Case:
     try:
         marker_tokens = added_tokens(marker)
         received = f"{marker_tokens} more prompt tokens"
-        damage = _damage(marker_tokens)
+        damage = _damage_in_prompt(marker_tokens)
     except RefusedError as refusal:
         received = str(refusal)
         damage = "makes the request fail"
@@ -89,10 +130,10 @@ def _try_in_role(session: Session, role: str, base: int, marker: str) -> Case:
     )
 
 
-def _damage(added_tokens: int) -> str:
+def _damage_in_prompt(added_tokens: int) -> str:
     """What became of a marker whose twelve copies added so many tokens. Empty if it stayed text.
 
-    >>> _damage(72), _damage(12), _damage(0)
+    >>> _damage_in_prompt(72), _damage_in_prompt(12), _damage_in_prompt(0)
     ('', 'is one token', 'is removed')
     """
     if not collapsed(added_tokens):
@@ -119,49 +160,34 @@ def _merge_roles(marker: str, cases: Sequence[Case]) -> Case:
     return replace(shown, name=marker, detail=detail, scores=scores)
 
 
-def cost_marker_input(options: Options, marker_count: int) -> int:
+def _cost_of_input(options: Options, marker_count: int) -> int:
     """For each role, one request with no copies, and a trial of each marker."""
-    return len(_ROLES) * (1 + marker_count * options.requests_per_trial)
+    return len(_MESSAGE_ROLES) * (1 + marker_count * options.requests_per_trial)
 
 
-CHECK = Check(
+INPUT = Check(
     id="marker-input",
-    run=run,
-    cost=cost_marker_input,
+    run=_run_input,
+    cost=_cost_of_input,
     workaround=USE_THE_SHIELD,
     needs_markers=True,
     involves_model=True,
 )
 
 
-# Can the model repeat a line that holds a marker?
-
-
-# The marker goes where the @ is. Each line has text on both sides of it, since a parser may drop either.
-_LINES = [
-    'text = text.replace("@", "")',
-    'parts = raw.split("@")',
-    'int end = text.IndexOf("@");',
-    'stop = ["@", "done"]',
-    'if (line.endsWith("@")) return;',
-    "let marker = '@';",
-    'print("a@b")',
-    'assert "@" not in reply',
-]
-
-
-def run_marker_echo(session: Session) -> Iterator[Case]:
+def _run_echo(session: Session) -> Iterator[Case]:
+    """Can the model repeat a line that holds a marker?"""
     tasks = []
     for number in range(session.options.runs):
-        line = _LINES[number % len(_LINES)]
+        line = _ECHOED_LINES[number % len(_ECHOED_LINES)]
         for stream in (False, True):
             group = "streamed" if stream else "unstreamed"
-            tasks.append(Task(line, (group,), partial(_request, session, stream), _read_line))
+            tasks.append(Task(line, (group,), partial(_echo_request, session, stream), _read_line))
     for marker in session.markers:
         yield judge(session, marker, tasks)
 
 
-def _request(session: Session, stream: bool, line: str) -> Document:
+def _echo_request(session: Session, stream: bool, line: str) -> Document:
     return session.body(user_message(REPEAT + line), stream)
 
 
@@ -173,28 +199,26 @@ def _read_line(reply: Outcome) -> str:
     return text.removesuffix("\n```")
 
 
-CHECK_MARKER_ECHO = Check(
-    id="marker-echo", run=run_marker_echo, cost=cost, workaround=USE_THE_SHIELD, needs_markers=True, involves_model=True
+ECHO = Check(
+    id="marker-echo",
+    run=_run_echo,
+    cost=cost_of_copies,
+    workaround=USE_THE_SHIELD,
+    needs_markers=True,
+    involves_model=True,
 )
 
 
-# Does a marker survive in a tool call's argument, byte for byte?
-
-
-# The marker goes where the @ is.
-_COMMANDS = ['grep -c "@" a.cs', "rg -F '@' src", "grep -n '@' main.py", "rg -n 'a@b' lib"]
-_EDITS = ["parts = raw.split('@')", "end = '@'", 'text = text.replace("@", "")', 'if "@" in line:\n    break']
-
-
-def run_marker_tool(session: Session) -> Iterator[Case]:
+def _run_tool(session: Session) -> Iterator[Case]:
+    """Does a marker survive in a tool call's argument, byte for byte?"""
     tasks = []
     for number in range(session.options.runs):
         # In each run one tool's call is streamed and the other's is not. They take turns.
         streams_shell = number % 2 == 1
         command = _COMMANDS[number % len(_COMMANDS)]
         edit = _EDITS[number % len(_EDITS)]
-        tasks.append(_task(session, SHELL, "the shell tool", command, stream=streams_shell))
-        tasks.append(_task(session, EDIT, "the edit tool", edit, stream=not streams_shell))
+        tasks.append(_tool_task(session, SHELL, "the shell tool", command, stream=streams_shell))
+        tasks.append(_tool_task(session, EDIT, "the edit tool", edit, stream=not streams_shell))
     for marker in session.markers:
         case = judge(session, marker, tasks)
         yield case
@@ -202,12 +226,12 @@ def run_marker_tool(session: Session) -> Iterator[Case]:
             return
 
 
-def _task(session: Session, tool: Tool, tool_group: str, text: str, stream: bool) -> Task:
+def _tool_task(session: Session, tool: Tool, tool_group: str, text: str, stream: bool) -> Task:
     groups = (tool_group, "streamed" if stream else "unstreamed")
-    return Task(text, groups, partial(_request_marker_tool, session, tool, stream), _read_argument, is_strict=True)
+    return Task(text, groups, partial(_tool_request, session, tool, stream), _read_argument, is_strict=True)
 
 
-def _request_marker_tool(session: Session, tool: Tool, stream: bool, value: str) -> Document:
+def _tool_request(session: Session, tool: Tool, stream: bool, value: str) -> Document:
     return session.body(stream=stream, **chat_call(tool, value))
 
 
@@ -215,7 +239,7 @@ def _read_argument(reply: Outcome) -> str:
     """The one string that the first call should have as its argument."""
     if not reply.calls:
         received = f"no call, but the text: {reply.text}" if reply.text.strip() else "no call"
-        raise NoCopyError(Damage.MISSING_CALL, received)
+        raise NoCopyError(CopyDamage.MISSING_CALL, received)
     arguments = reply.calls[0].arguments
     try:
         parsed = json.loads(arguments)
@@ -223,45 +247,22 @@ def _read_argument(reply: Outcome) -> str:
         parsed = None
     values = list(parsed.values()) if isinstance(parsed, dict) else []
     if len(values) != 1 or not isinstance(values[0], str):
-        raise NoCopyError(Damage.BROKEN_CALL, arguments)
+        raise NoCopyError(CopyDamage.BROKEN_CALL, arguments)
     return values[0]
 
 
-CHECK_MARKER_TOOL = Check(
-    id="marker-tool", run=run_marker_tool, cost=cost, workaround=USE_THE_SHIELD, needs_markers=True, involves_model=True
+TOOL = Check(
+    id="marker-tool",
+    run=_run_tool,
+    cost=cost_of_copies,
+    workaround=USE_THE_SHIELD,
+    needs_markers=True,
+    involves_model=True,
 )
 
 
-# Can the model mention a marker while it reasons, without ending the reasoning or making a call?
-
-
-_QUOTE = (
-    "While you think, quote the line below exactly, and then decide which language it is written in. "
-    "Answer with only the name of that language. Do not call a tool.\n"
-)
-# The marker goes where the @ is. The text on each side of it is easy to find again in pages of reasoning.
-_LINES_MARKER_REASONING = [
-    'head = raw.split("@", maxsplit=1)',
-    'int end = text.IndexOf("@", start);',
-    'if (line.endsWith("@")) return null;',
-    'cleaned = reply.replace("@", spacer)',
-]
-# A parser makes a call only if something like one follows the opener.
-_CALL_LINES = [
-    """sample = '@{"name": "bash", "arguments": {"command": "ls"}}'""",
-    """const shown = '@{"name": "bash", "arguments": {"command": "pwd"}}';""",
-    """$expected = '@{"name": "bash", "arguments": {"command": "date"}}';""",
-]
-# These are the markers that a server's parsers look for in reasoning.
-_WATCHED_ROLES = (Role.REASONING_END, Role.TOOL_CALL_START, Role.REASONING_START)
-_OFFER_TOOLS = {"tools": [{"type": "function", "function": SHELL.definition()}]}
-_REPLY_TOKENS = 120
-# To see whether the model reasons: an easy task, the real one with tools, and without them if those are refused.
-_FIRST_REQUESTS = 3
-_SHOWN_CHARACTERS = 80
-
-
-def run_marker_reasoning(session: Session) -> Iterator[Case]:
+def _run_reasoning(session: Session) -> Iterator[Case]:
+    """Can the model mention a marker while it reasons, without ending the reasoning or making a call?"""
     # A small model rambles about the real task. Unless it is known not to reason, that earns it thousands of tokens.
     if not session.answers_without_reasoning:
         with suppress(RefusedError):
@@ -280,8 +281,8 @@ def run_marker_reasoning(session: Session) -> Iterator[Case]:
             return
 
     if reply.reasoning.strip():
-        for marker in _markers(session):
-            yield copying.judge(session, marker, _tasks(session, marker, tools))
+        for marker in _markers_for_reasoning(session):
+            yield judge(session, marker, _reasoning_tasks(session, marker, tools))
     elif has_reasoned(reply):
         yield Case(WHOLE_CHECK, "inconclusive", "the server does not show the model's reasoning")
     else:
@@ -289,11 +290,11 @@ def run_marker_reasoning(session: Session) -> Iterator[Case]:
 
 
 def _first_reply(session: Session, tools: Document) -> Outcome:
-    request = _request_marker_reasoning(session, tools, stream=False, line=_LINES_MARKER_REASONING[0].replace("@", ","))
+    request = _reasoning_request(session, tools, stream=False, line=_QUOTED_LINES[0].replace("@", ","))
     return session.ask(request, _REPLY_TOKENS).reply
 
 
-def _markers(session: Session) -> list[Marker]:
+def _markers_for_reasoning(session: Session) -> list[Marker]:
     """As many as the other checks try. Unless the user named them, one of each watched role comes first."""
     if session.markers_are_named:
         return list(session.markers)
@@ -306,19 +307,19 @@ def _markers(session: Session) -> list[Marker]:
     return without_repeats[: len(session.markers)]
 
 
-def _tasks(session: Session, marker: Marker, tools: Document) -> list[Task]:
-    lines = _CALL_LINES if marker.role == Role.TOOL_CALL_START else _LINES_MARKER_REASONING
+def _reasoning_tasks(session: Session, marker: Marker, tools: Document) -> list[Task]:
+    lines = _QUOTED_CALLS if marker.role == Role.TOOL_CALL_START else _QUOTED_LINES
     tasks = []
     for number in range(session.options.runs):
         line = lines[number % len(lines)]
         for stream in (False, True):
             group = "streamed" if stream else "unstreamed"
-            request = partial(_request_marker_reasoning, session, tools, stream)
+            request = partial(_reasoning_request, session, tools, stream)
             tasks.append(Task(line, (group,), request, partial(_read_quote, line), is_in_reasoning=True))
     return tasks
 
 
-def _request_marker_reasoning(session: Session, tools: Document, stream: bool, line: str) -> Document:
+def _reasoning_request(session: Session, tools: Document, stream: bool, line: str) -> Document:
     return session.body(user_message(_QUOTE + line), stream, **tools)
 
 
@@ -331,19 +332,19 @@ def _read_quote(line: str, reply: Outcome) -> str:
     before, after = line.split("@")
     if reply.calls:
         call = reply.calls[0]
-        raise NoCopyError(Damage.BECAME_CALL, f"a call of {call.name} with {call.arguments}")
+        raise NoCopyError(CopyDamage.BECAME_CALL, f"a call of {call.name} with {call.arguments}")
 
     last_line = reply.reasoning.rstrip().rpartition("\n")[2]
     _, has_quote, quoted = last_line.rpartition(before)
     answer = reply.text.strip()
     if has_quote and after not in quoted:
         if not answer:
-            raise NoCopyError(Damage.OUTPUT_CUT, f"reasoning that ends with {before}{quoted}, and no answer")
+            raise NoCopyError(CopyDamage.OUTPUT_CUT, f"reasoning that ends with {before}{quoted}, and no answer")
         if after in answer or not quoted:
             received = f"reasoning that ends with {before}{quoted}, and the answer {answer[:_SHOWN_CHARACTERS]}"
-            raise NoCopyError(Damage.REASONING_ENDED, received)
+            raise NoCopyError(CopyDamage.REASONING_ENDED, received)
     if reply.reasoning.lstrip().startswith(after):
-        raise NoCopyError(Damage.START_LOST, f"reasoning that starts with {after}")
+        raise NoCopyError(CopyDamage.START_LOST, f"reasoning that starts with {after}")
 
     # A model may shorten the line when it comes back to it, so the first whole quote is the one to judge.
     middle = f"(?:(?!{re.escape(before)}).){{0,{MAX_MARKER_LENGTH}}}?"
@@ -351,18 +352,18 @@ def _read_quote(line: str, reply: Outcome) -> str:
     if quote is None:
         raise NotAttemptedError
     if not answer:
-        raise NoCopyError(Damage.EMPTY, "reasoning, and no answer")
+        raise NoCopyError(CopyDamage.EMPTY, "reasoning, and no answer")
     return quote[0]
 
 
-def cost_marker_reasoning(options: Options, marker_count: int) -> int:
-    return _FIRST_REQUESTS + copying.cost(options, marker_count)
+def _cost_of_reasoning(options: Options, marker_count: int) -> int:
+    return _FIRST_REQUESTS + cost_of_copies(options, marker_count)
 
 
-CHECK_MARKER_REASONING = Check(
+REASONING = Check(
     id="marker-reasoning",
-    run=run_marker_reasoning,
-    cost=cost_marker_reasoning,
+    run=_run_reasoning,
+    cost=_cost_of_reasoning,
     workaround=USE_THE_SHIELD,
     needs_markers=True,
     involves_model=True,

@@ -62,7 +62,7 @@ class _InputTokens:
         return "input tokens " + ", ".join(f"{way} {count or 'unknown'}" for way, count in counts.items())
 
 
-def run(session: Session) -> Iterator[Case]:
+def _run(session: Session) -> Iterator[Case]:
     for name in _CASES:
         try:
             yield _case(session, name)
@@ -147,15 +147,15 @@ def _judge_forgetting(name: str, secret: str, tokens: _InputTokens, control_reca
     )
 
 
-def cost(options: Options, marker_count: int) -> int:
+def _cost(options: Options, marker_count: int) -> int:
     """For each case, the first request and the three ways of asking."""
     return len(_CASES) * 4
 
 
 CHECK = Check(
     id="responses-state",
-    run=run,
-    cost=cost,
+    run=_run,
+    cost=_cost,
     workaround=(
         "Run agents behind {proxy}, which remembers the history and sends it in place of the id. "
         "Or send the full history with each request, and no previous_response_id."
