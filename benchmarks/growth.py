@@ -20,7 +20,7 @@ from measure import VOCABAUDIT, run
 sys.path.append(str(Path(__file__).parents[1] / "tests/helpers"))
 from builders import TEMPLATE, TOKENS, profile_of, tokenizer_json, write, write_gguf
 
-from vocabaudit.core.stored import profile_document
+from vocabaudit.core.profile import profile_document
 
 MB = 1_000_000
 CLEAN = "total = compute(first, second) + offset  # a line of ordinary code\n"

@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from measure import VOCABAUDIT
 
 from vocabaudit import Codec, load_profile
-from vocabaudit.core.stored import profile_document
+from vocabaudit.core.profile import profile_document
 from vocabaudit.tokenizer.sources.encoders import JsonEncoder
 
 

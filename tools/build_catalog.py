@@ -12,9 +12,8 @@ from typing import Any
 from huggingface_hub import hf_hub_download
 
 from vocabaudit import Marker, Profile, Severity, VocabauditError
-from vocabaudit.core.profile import FaultIn
+from vocabaudit.core.profile import FaultIn, profile_document
 from vocabaudit.core.roles import Role
-from vocabaudit.core.stored import profile_document
 from vocabaudit.core.vocabulary import Token, Vocabulary
 from vocabaudit.support.files import read_bytes, write_atomic
 from vocabaudit.support.harmless import Harmless

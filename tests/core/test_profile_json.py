@@ -3,8 +3,9 @@ import json
 import pytest
 
 from vocabaudit import Marker, Profile, Severity
+from vocabaudit.core.profile import profile_document
 from vocabaudit.core.roles import Role
-from vocabaudit.core.stored import parse_profile, profile_document
+from vocabaudit.core.stored import parse_profile
 
 
 def stored_and_read(marker):

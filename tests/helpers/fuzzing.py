@@ -16,7 +16,8 @@ from vocabaudit import Codec, VocabauditError
 from vocabaudit.agents.deny.plan import carry_out, plan
 from vocabaudit.agents.deny.project import RECORD, Project
 from vocabaudit.agents.registry import PROTECTABLE
-from vocabaudit.core.stored import parse_profile, profile_document
+from vocabaudit.core.profile import profile_document
+from vocabaudit.core.stored import parse_profile
 from vocabaudit.project.baseline import Baseline
 from vocabaudit.project.config import find_config
 from vocabaudit.report import registry

@@ -11,7 +11,7 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from vocabaudit import Marker, Problem, Severity, load_profile
-from vocabaudit.core.stored import profile_document
+from vocabaudit.core.profile import profile_document
 from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live

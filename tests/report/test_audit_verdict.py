@@ -11,8 +11,7 @@ import pytest
 from builders import cli, cli_json
 
 from vocabaudit import Marker, Problem, Profile, Severity, load_profile, scan_paths
-from vocabaudit.core.profile import Setup, Unchecked
-from vocabaudit.core.profile import profile_document
+from vocabaudit.core.profile import Setup, Unchecked, profile_document
 from vocabaudit.report import audit, registry
 from vocabaudit.report.view import View
 from vocabaudit.support.harmless import Harmless

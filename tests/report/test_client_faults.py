@@ -70,7 +70,7 @@ def test_a_profile_saved_without_the_field_opens_and_a_wrong_value_does_not():
     del document["fault_in"]
     write({"old.json": json.dumps(document), "bad.json": json.dumps({**document, "fault_in": ["agent"]})})
     assert load_profile("old.json").fault_in == "client"
-    assert "fault_in must be" in refusal(cli("audit", "bad.json"))
+    assert "in fault_in, the value must be one of" in refusal(cli("audit", "bad.json"))
 
 
 def test_an_agents_tags_count_only_where_it_is_named():

@@ -10,9 +10,9 @@ from scripted import Scripted
 
 from vocabaudit import Codec, VocabauditError, load_profile
 from vocabaudit.codec.encoder import encoder_for
-from vocabaudit.core.profile import Marker, Neighbours, Profile, Severity
+from vocabaudit.core.profile import Marker, Neighbours, Profile, Severity, profile_document
 from vocabaudit.core.roles import Role
-from vocabaudit.core.stored import parse_profile, profile_document
+from vocabaudit.core.stored import parse_profile
 from vocabaudit.probe.markers import choose
 from vocabaudit.servers import discovery
 from vocabaudit.support.matching import Matcher, marker_table
@@ -87,7 +87,7 @@ def test_a_saved_profile_is_enough_for_a_scan(tmp_path):
 def test_wrong_neighbours_are_refused(wrong):
     document = json.loads(json.dumps(profile_document(profile_of(LABEL))))
     document["markers"][0]["not_before"] = wrong
-    with pytest.raises(VocabauditError, match="not_before of marker 1"):
+    with pytest.raises(VocabauditError, match=r"in markers\[0\].*not_before"):
         parse_profile(document, "mine.json")
 
 

@@ -6,7 +6,8 @@ from tokenizers import Tokenizer, models
 
 from vocabaudit import load_profile
 from vocabaudit.cli import main
-from vocabaudit.core.stored import parse_profile, profile_document
+from vocabaudit.core.profile import profile_document
+from vocabaudit.core.stored import parse_profile
 from vocabaudit.tokenizer.audit import audit
 from vocabaudit.tokenizer.compare import agreement
 from vocabaudit.tokenizer.sources import gguf

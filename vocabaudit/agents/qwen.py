@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ..core.errors import VocabauditError
+from ..core.stored import is_below
 from ..support.files import read_text, write_atomic
 from .deny import ignore_file
 from .deny.jsonc import Document
 from .deny.project import Change, Project
-from .deny.record import is_below
 from .interface import Launch, Launchable, LaunchRequest, Protectable
 
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"

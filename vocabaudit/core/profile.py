@@ -1,46 +1,21 @@
-"""What an audit finds: a `Profile`, with its markers, its problems and its setup, and the scale of `Severity`."""
+"""What an audit finds: a `Profile`, with its markers, its problems and its setup, and its form in JSON."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from enum import StrEnum
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from .roles import Role
-
-# Where an ordinary token forms. An added token forms wherever its letters stand, but an ordinary one does not.
-
-
-MAX_NEIGHBOUR_LENGTH = 24
-
-
-@dataclass(frozen=True, slots=True)
-class Neighbours:
-    """The texts beside which the tokenizer cuts a token's letters in another way, so that the token does not form.
-
-    >>> neighbours = Neighbours(not_after=(")", " "), not_before=("s", "ler"))
-    >>> neighbours.allow("form", "1.Text"), neighbours.allow("form()", "1.Text"), neighbours.allow("form", "ler")
-    (True, False, False)
-    """
-
-    not_after: tuple[str, ...] = ()
-    not_before: tuple[str, ...] = ()
-
-    def allow(self, before: str, after: str) -> bool:
-        """Whether the token forms between these two texts."""
-        return not before.endswith(self.not_after) and not after.startswith(self.not_before)
-
-    def allow_at(self, text: str, start: int, end: int) -> bool:
-        """Whether the token forms where its letters are `text[start:end]`."""
-        return self.allow(text[max(0, start - MAX_NEIGHBOUR_LENGTH) : start], text[end : end + MAX_NEIGHBOUR_LENGTH])
-
+from .roles import Role, parse_role
 
 if TYPE_CHECKING:
     import pandas
 
+# The version that every JSON document of ours carries: profiles, baselines, protect records and reports.
+SCHEMA_VERSION = 1
 MAX_MARKER_LENGTH = 256
+MAX_NEIGHBOUR_LENGTH = 24
 # What a profile's JSON, CSV and data frame give of each marker.
 MARKER_FIELDS = ("text", "id", "kind", "role", "severity", "reason")
 # Opens the reason of a marker that the tokenizer rewrites into another, as it may <THINK> into <think>.
@@ -84,6 +59,32 @@ class Severity(StrEnum):
 
     def __ge__(self, other: str) -> bool:
         return _RANK[self] >= _RANK[other]
+
+
+_SEVERITIES = {severity.value: severity for severity in Severity}  # a look-up here is quicker than Severity(name)
+
+
+@dataclass(frozen=True, slots=True)
+class Neighbours:
+    """The texts beside which the tokenizer cuts a token's letters in another way, so that the token does not form.
+
+    Only an ordinary token has them. An added token forms wherever its letters stand.
+
+    >>> neighbours = Neighbours(not_after=(")", " "), not_before=("s", "ler"))
+    >>> neighbours.allow("form", "1.Text"), neighbours.allow("form()", "1.Text"), neighbours.allow("form", "ler")
+    (True, False, False)
+    """
+
+    not_after: tuple[str, ...] = ()
+    not_before: tuple[str, ...] = ()
+
+    def allow(self, before: str, after: str) -> bool:
+        """Whether the token forms between these two texts."""
+        return not before.endswith(self.not_after) and not after.startswith(self.not_before)
+
+    def allow_at(self, text: str, start: int, end: int) -> bool:
+        """Whether the token forms where its letters are `text[start:end]`."""
+        return self.allow(text[max(0, start - MAX_NEIGHBOUR_LENGTH) : start], text[end : end + MAX_NEIGHBOUR_LENGTH])
 
 
 @dataclass(frozen=True, slots=True)
@@ -227,23 +228,89 @@ def is_marker_text(text: object) -> bool:
     return text.isascii() or not any("\ud800" <= char <= "\udfff" for char in text)
 
 
-# Where a model's files were found, so that more of them, such as its weights, can be read later.
+def profile_document(profile: Profile) -> dict[str, Any]:
+    """The profile as data for `json.dumps`. A model's profile needs no `fault_in`."""
+    fault_in = {} if profile.fault_in == "model" else {"fault_in": profile.fault_in}
+    return {
+        "schema_version": SCHEMA_VERSION,
+        "name": profile.name,
+        "source": profile.source,
+        "evidence": profile.evidence,
+        **fault_in,
+        "partial": profile.partial,
+        "notes": profile.notes,
+        "problems": [asdict(problem) for problem in profile.problems],
+        "checked": profile.checked,
+        "unchecked": [asdict(check) for check in profile.unchecked],
+        "setup": _setup_document(profile.setup),
+        "markers": [_marker_document(marker) for marker in profile.markers],
+    }
 
 
-@dataclass(frozen=True, slots=True)
-class LocalFolder:
-    """A model's folder on disk. For an entry of the Hub's cache, it is the snapshot that was read."""
-
-    path: Path
+def _setup_document(setup: Setup) -> dict[str, Any]:
+    token_types = None if setup.token_types is None else dict(setup.token_types)
+    return {**asdict(setup), "token_types": token_types}
 
 
-@dataclass(frozen=True, slots=True)
-class HubFolder:
-    """A folder of a repository on the Hugging Face Hub."""
+def _marker_document(marker: Marker) -> dict[str, Any]:
+    document = marker_fields(marker)
+    if marker.neighbours is not None:
+        document["not_after"] = list(marker.neighbours.not_after)
+        document["not_before"] = list(marker.neighbours.not_before)
+    return document
 
-    repo: str  # "org/name"
-    revision: str  # the commit that was read, never a branch, which may move
-    subfolder: str = ""  # without a slash at either end; empty for the repository's root
+
+def profile_from(document: dict[str, Any]) -> Profile:
+    """The profile in a document that is known to be sound. A user's file goes through `stored.parse_profile`."""
+    markers = tuple(_marker_from(entry) for entry in document["markers"] if entry["severity"] != "none")
+    # Without `fault_in` it is a model's profile, unless it lists only what a library refuses.
+    is_library = all(marker.role == Role.REFUSED for marker in markers)
+    return Profile(
+        name=document["name"],
+        source=document["source"],
+        evidence=document["evidence"],
+        markers=markers,
+        partial=bool(document.get("partial")),
+        notes=tuple(document.get("notes", ())),
+        problems=tuple(_problem_from(entry) for entry in document.get("problems", ())),
+        checked=tuple(document.get("checked") or ()),
+        unchecked=tuple(Unchecked(entry["id"], entry["reason"]) for entry in document.get("unchecked", ())),
+        setup=_setup_from(document.get("setup", {})),
+        fault_in=document.get("fault_in", "client" if is_library else "model"),
+    )
 
 
-Location = LocalFolder | HubFolder
+def _problem_from(entry: dict[str, Any]) -> Problem:
+    return Problem(entry["id"], entry["level"], entry["message"], tuple(entry.get("files") or ()))
+
+
+def _setup_from(entry: dict[str, Any]) -> Setup:
+    stop_tokens, token_types, templates = entry.get("stop_tokens"), entry.get("token_types"), entry.get("templates")
+    return Setup(
+        stop_tokens=None if stop_tokens is None else tuple(stop_tokens),
+        padding=entry.get("padding"),
+        token_types=None if token_types is None else tuple(sorted(token_types.items())),
+        templates=None if templates is None else tuple(templates),
+        end_token=entry.get("end_token"),
+    )
+
+
+def _marker_from(entry: dict[str, Any]) -> Marker:
+    neighbours = None
+    if "not_after" in entry or "not_before" in entry:
+        neighbours = Neighbours(tuple(entry.get("not_after", ())), tuple(entry.get("not_before", ())))
+    role, severity, reason = parse_role(entry["role"]), _SEVERITIES[entry["severity"]], entry["reason"]
+    return Marker(entry["text"], entry["id"], entry["kind"], role, severity, reason, _stored_effect(reason), neighbours)
+
+
+def _stored_effect(reason: str) -> str:
+    """The file format has no field for a marker's effect: it stores "EFFECT (EVIDENCE)" as the reason.
+
+    The role cannot stand in for it, because a user may have reworded the reason, and reports quote that wording.
+    No other code looks inside a reason.
+
+    >>> _stored_effect("another spelling; closes reasoning (well-known name)")
+    'closes reasoning'
+    """
+    effect, _, _evidence = reason.removeprefix(OTHER_SPELLING).partition(" (")
+    return effect

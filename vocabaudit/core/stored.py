@@ -1,40 +1,93 @@
-"""A profile's JSON form: what `audit --format json` writes, and what a saved or built-in profile is read from."""
+"""The schemas of the files that users keep, and the one function that reads a document by its schema.
 
-from dataclasses import asdict
-from typing import Any, get_args
+A schema ignores the fields that it does not know, so that a later release may add some. Documents are parsed by
+`json` and only checked by msgspec, whose own parser refuses the half surrogates that stand for a file name's bytes.
 
-from .errors import VocabauditError
+To import msgspec takes a twentieth of a short scan. So code on a scan's way imports this module only once it has a
+file to read, and the built-in profiles are checked by a test instead.
+"""
+
+import re
+from collections.abc import Iterator
+from difflib import get_close_matches
+from enum import StrEnum
+from typing import Annotated, Any, ClassVar, TypeVar
+
+import msgspec
+from msgspec import UNSET, Meta, Struct, UnsetType, field, inspect
+
+from .errors import VocabauditError, brief
 from .profile import (
-    MARKER_FIELDS,
     MAX_MARKER_LENGTH,
     MAX_NEIGHBOUR_LENGTH,
-    OTHER_SPELLING,
+    SCHEMA_VERSION,
     Evidence,
     FaultIn,
     Kind,
     Level,
-    Marker,
-    Neighbours,
-    Problem,
     Profile,
-    Setup,
     Severity,
     TokenType,
-    Unchecked,
     is_marker_text,
-    marker_fields,
+    profile_from,
 )
-from .roles import Role, parse_role
 
-# The version that every JSON document of ours carries: profiles, baselines, protect records and reports.
+_MAX_PATH_LENGTH = 4096
+_MAX_KEY_SHOWN = 40  # characters of an unknown key that an error quotes
+_MAX_TOKEN_ID = 2**63 - 1  # the most that the id column of `Profile.to_frame` holds
+
+# On a field that may name a marker, anywhere inside it. A scan does not report those in a file of ours.
+_QUOTES = Meta(extra={"quotes": True})
+_NOT_EMPTY = Meta(min_length=1)
+
+FieldPath = tuple[str, ...]  # the keys that lead to a value; lists add none
 
 
-SCHEMA_VERSION = 1
+class Stored(Struct, frozen=True):
+    """The schema of a whole file. An error gives its `title`, and ends with its `advice`."""
+
+    title: ClassVar[str]
+    advice: ClassVar[str] = ""
 
 
-def check_version(document: dict[str, Any], origin: str) -> None:
-    """Refuses a document that this release cannot read. `origin` names its file in the message."""
-    version = document.get("schema_version")
+class Versioned(Stored, frozen=True):
+    """The schema of a file that we write ourselves."""
+
+    schema_version: int
+
+
+Schema = TypeVar("Schema", bound=Stored)
+
+
+def read_stored(document: object, schema: type[Schema], origin: str) -> Schema:
+    """Checks data from `json` or `tomllib` against a schema. `origin` names the file in an error.
+
+    >>> try:
+    ...     read_stored({"schema_version": 1, "rules": [{"in": "a", "rule": 7}]}, StoredProtectRecord, "r.json")
+    ... except VocabauditError as error:
+    ...     print(str(error).partition(". ")[0])
+    r.json is not a valid protect record: in rules[0].rule, expected `str`, got `int`
+    """
+    if issubclass(schema, Versioned) and isinstance(document, dict):
+        _check_version(document.get("schema_version", SCHEMA_VERSION), origin)  # a later form may differ anywhere
+    try:
+        return msgspec.convert(document, schema)
+    except msgspec.ValidationError as error:
+        raise _invalid(schema, origin, _explain(str(error), schema)) from error
+    except UnicodeEncodeError as error:  # msgspec looks up keys and fixed words as UTF-8
+        raise _invalid(schema, origin, f"{error.object!a:.{_MAX_KEY_SHOWN}} is no known key or word") from error
+
+
+def fits(document: object, schema: type[Stored]) -> bool:
+    """Whether the document has the schema's fields and types."""
+    try:
+        msgspec.convert(document, schema)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        return False
+    return True
+
+
+def _check_version(version: object, origin: str) -> None:
     # Not isinstance(): JSON's `true` would pass for 1.
     if type(version) is not int or version != SCHEMA_VERSION:
         raise VocabauditError(
@@ -43,41 +96,130 @@ def check_version(document: dict[str, Any], origin: str) -> None:
         )
 
 
-_MAX_TOKEN_ID = 2**63 - 1  # the most that the id column of `Profile.to_frame` holds
-_KINDS = get_args(Kind)
-_SEVERITIES = {severity.value: severity for severity in Severity}
+def _invalid(schema: type[Stored], origin: str, fault: str) -> VocabauditError:
+    stop = "" if fault.endswith("?") else "."
+    return VocabauditError(f"{origin} is not a valid {schema.title}: {fault}{stop} {schema.advice}".rstrip())
 
 
-def profile_document(profile: Profile) -> dict[str, Any]:
-    """The profile as data for `json.dumps`. A model's profile needs no `fault_in`."""
-    fault_in = {} if profile.fault_in == "model" else {"fault_in": profile.fault_in}
-    return {
-        "schema_version": SCHEMA_VERSION,
-        "name": profile.name,
-        "source": profile.source,
-        "evidence": profile.evidence,
-        **fault_in,
-        "partial": profile.partial,
-        "notes": profile.notes,
-        "problems": [asdict(problem) for problem in profile.problems],
-        "checked": profile.checked,
-        "unchecked": [asdict(check) for check in profile.unchecked],
-        "setup": _setup_document(profile.setup),
-        "markers": [_marker_document(marker) for marker in profile.markers],
-    }
+def _explain(message: str, schema: type[Stored]) -> str:
+    """msgspec's complaint with the field first, and with what may stand there if the schema has a list of that."""
+    fault, place = message, ""
+    if located := re.fullmatch(r"(?s)(.*) - at `\$\.?(.*)`", message):
+        fault, place = located.groups()
+    path = tuple(re.findall(r"[\w-]+", re.sub(r"\[.*?\]", "", place)))
+    types = dict(_fields(inspect.type_info(schema), ()))
+    if unknown := re.fullmatch(r"(?s)Object contains unknown field `(.*)`", fault):
+        fault = _unknown_key(unknown[1][:_MAX_KEY_SHOWN], [inner[-1] for inner in types if inner[:-1] == path])
+    elif fault.startswith("Invalid enum value") and path in types and (words := _words(types[path])):
+        fault = f"the value must be one of {', '.join(words)}"
+    else:
+        fault = brief(ValueError(fault[0].lower() + fault[1:]))
+    return f"in {place}, {fault}" if place else fault
 
 
-def _setup_document(setup: Setup) -> dict[str, Any]:
-    token_types = None if setup.token_types is None else dict(setup.token_types)
-    return {**asdict(setup), "token_types": token_types}
+def _unknown_key(key: str, known: list[str]) -> str:
+    near = get_close_matches(key.lower(), known, n=1, cutoff=0.5)
+    hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(known)}"
+    return f"there is the unknown key {key!r}. {hint}"
 
 
-def _marker_document(marker: Marker) -> dict[str, Any]:
-    document = marker_fields(marker)
-    if marker.neighbours is not None:
-        document["not_after"] = list(marker.neighbours.not_after)
-        document["not_before"] = list(marker.neighbours.not_before)
-    return document
+def _words(kind: inspect.Type) -> list[str]:
+    """The fixed words that a type allows."""
+    for part in _parts(kind):
+        if isinstance(part, inspect.LiteralType):
+            return [str(value) for value in part.values]
+        if isinstance(part, inspect.EnumType):
+            return [member.value for member in part.cls]
+    return []
+
+
+def _fields(kind: inspect.Type, path: FieldPath) -> Iterator[tuple[FieldPath, inspect.Type]]:
+    """Each field inside a type, at any depth, with its own type."""
+    for part in _parts(kind):
+        if isinstance(part, inspect.StructType):
+            for member in part.fields:
+                yield (*path, member.encode_name), member.type
+                yield from _fields(member.type, (*path, member.encode_name))
+
+
+def _parts(kind: inspect.Type) -> Iterator[inspect.Type]:
+    """A type, and the types that it wraps: the members of a union, the items of a list, and so on."""
+    yield kind
+    match kind:
+        case inspect.UnionType(types=members):
+            for member in members:
+                yield from _parts(member)
+        case (
+            inspect.Metadata(type=inner) | inspect.CollectionType(item_type=inner) | inspect.DictType(value_type=inner)
+        ):
+            yield from _parts(inner)
+
+
+def quoting_fields(schema: type[Stored]) -> list[FieldPath]:
+    """The fields in which a file of this schema names markers on purpose.
+
+    >>> quoting_fields(StoredBaseline)
+    [('baseline', 'path'), ('baseline', 'marker')]
+    """
+    fields = _fields(inspect.type_info(schema), ())
+    return [path for path, kind in fields if isinstance(kind, inspect.Metadata) and kind.extra == _QUOTES.extra]
+
+
+class StoredMarker(Struct, frozen=True):
+    text: Annotated[str, _QUOTES]
+    id: Annotated[int, Meta(ge=0, le=_MAX_TOKEN_ID)] | None
+    kind: Kind
+    role: str
+    severity: Severity
+    reason: Annotated[str, _QUOTES]
+    not_after: Annotated[tuple[str, ...], _QUOTES] = ()
+    not_before: Annotated[tuple[str, ...], _QUOTES] = ()
+
+    def __post_init__(self) -> None:
+        if not is_marker_text(self.text):
+            raise ValueError(f"text must have 1 to {MAX_MARKER_LENGTH} characters")
+        # An empty text stands beside everything, so it would hide the marker from every scan.
+        for text in self.not_after + self.not_before:
+            if not is_marker_text(text) or len(text) > MAX_NEIGHBOUR_LENGTH:
+                raise ValueError(f"not_after and not_before must list texts of 1 to {MAX_NEIGHBOUR_LENGTH} characters")
+
+
+class StoredProblem(Struct, frozen=True):
+    id: str
+    level: Level
+    message: str
+    files: tuple[str, ...] | None = None
+
+
+class StoredUnchecked(Struct, frozen=True):
+    id: str
+    reason: str
+
+
+class StoredSetup(Struct, frozen=True):
+    stop_tokens: tuple[str, ...] | None = None
+    padding: str | None = None
+    token_types: dict[str, TokenType] | None = None
+    templates: tuple[str, ...] | None = None
+    end_token: str | None = None
+
+
+class StoredProfile(Versioned, frozen=True):
+    """What `audit --format json` writes. Its `partial` may be any value, and counts by its truth."""
+
+    title = "profile"
+    advice = "Write it again with `vocabaudit audit MODEL --format json`."
+
+    name: Annotated[str, _NOT_EMPTY, _QUOTES]
+    source: Annotated[str, _QUOTES]
+    evidence: Evidence
+    markers: tuple[StoredMarker, ...]
+    fault_in: FaultIn | UnsetType = UNSET
+    notes: Annotated[tuple[str, ...], _QUOTES] = ()
+    problems: Annotated[tuple[StoredProblem, ...], _QUOTES] = ()
+    checked: tuple[str, ...] | None = None
+    unchecked: Annotated[tuple[StoredUnchecked, ...], _QUOTES] = ()
+    setup: Annotated[StoredSetup, _QUOTES] = StoredSetup()
 
 
 def parse_profile(document: dict[str, Any], origin: str) -> Profile:
@@ -88,155 +230,96 @@ def parse_profile(document: dict[str, Any], origin: str) -> Profile:
     >>> parse_profile(document, "mine.json").markers[0].role
     <Role.STOP: 'stop'>
     """
-    check_version(document, origin)
-    try:
-        _check_header(document)
-        markers = _parse_markers(document.get("markers"))
-        problems = tuple(_parse_problem(entry) for entry in _objects(document, "problems"))
-        checked = _strings(document, "checked") or ()
-        unchecked = tuple(_parse_unchecked(entry) for entry in _objects(document, "unchecked"))
-        setup = _parse_setup(document.get("setup", {}))
-        fault_in = _parse_fault_in(document, markers)
-    except ValueError as error:
-        raise VocabauditError(
-            f"{origin} is not a valid profile: {error}. Write it again with `vocabaudit audit MODEL --format json`."
-        ) from error
-    return Profile(
-        name=document["name"],
-        source=document["source"],
-        evidence=document["evidence"],
-        markers=markers,
-        partial=bool(document.get("partial")),
-        notes=tuple(document.get("notes", [])),
-        problems=problems,
-        checked=checked,
-        unchecked=unchecked,
-        setup=setup,
-        fault_in=fault_in,
-    )
-
-
-def _check_header(document: dict[str, Any]) -> None:
     if "profiles" in document:
-        raise ValueError("it compares several models, and a profile holds one")
-    name = document.get("name")
-    if not (isinstance(name, str) and name and isinstance(document.get("source"), str)):
-        raise ValueError("it needs a name and a source")
-    if document.get("evidence") not in get_args(Evidence):
-        raise ValueError("evidence must be measured, declared or inferred")
-    notes = document.get("notes", [])
-    if not (isinstance(notes, list) and all(isinstance(note, str) for note in notes)):
-        raise ValueError("notes must be a list of strings")
+        raise _invalid(StoredProfile, origin, "it compares several models, and a profile holds one")
+    read_stored(document, StoredProfile, origin)
+    profile = profile_from(document)
+    if not profile.markers:
+        raise _invalid(StoredProfile, origin, "it lists no marker, so every scan would look clean")
+    return profile
 
 
-def _parse_fault_in(document: dict[str, Any], markers: tuple[Marker, ...]) -> FaultIn:
-    """Without the field, it is a model's profile, unless it lists only what a library refuses."""
-    is_library = all(marker.role == Role.REFUSED for marker in markers)
-    fault_in: FaultIn = document.get("fault_in", "client" if is_library else "model")
-    if fault_in not in get_args(FaultIn):
-        raise ValueError("fault_in must be model, server or client")
-    return fault_in
+class BaselineEntry(Struct, frozen=True):
+    """One marker in one file. `lines` has a hash of the line of each occurrence."""
+
+    path: Annotated[str, Meta(min_length=1, max_length=_MAX_PATH_LENGTH), _QUOTES]
+    marker: Annotated[str, _NOT_EMPTY, _QUOTES]
+    lines: list[str]
+
+    def __post_init__(self) -> None:
+        if "\0" in self.path:
+            raise ValueError("path holds a null character")
 
 
-def _objects(document: dict[str, Any], key: str) -> list[dict[str, Any]]:
-    entries = document.get(key, [])
-    if not (isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)):
-        raise ValueError(f"{key} must be a list of objects")
-    return entries
+class StoredBaseline(Versioned, frozen=True):
+    """What `scan --update-baseline` writes."""
+
+    title = "baseline"
+    advice = "Name another file, or delete it and add --update-baseline."
+
+    baseline: list[BaselineEntry]
 
 
-def _strings(document: dict[str, Any], key: str) -> tuple[str, ...] | None:
-    entries = document.get(key)
-    if entries is None:
-        return None
-    if not (isinstance(entries, (list, tuple)) and all(isinstance(entry, str) for entry in entries)):
-        raise ValueError(f"{key} must be a list of strings")
-    return tuple(entries)
+class Was(StrEnum):
+    """What stood in a place before `protect` first wrote there."""
+
+    MISSING = "missing"
+    EMPTY = "empty"  # a file or a folder
+    UNTERMINATED = "unterminated"  # a file with no line end after its last line
+    WORD = "word"  # such as "ask", which we widened to {"*": "ask"}
+    CONTAINER = "container"  # an object or a list of the user's
 
 
-def _parse_problem(entry: dict[str, Any]) -> Problem:
-    has_texts = isinstance(entry.get("id"), str) and isinstance(entry.get("message"), str)
-    if not (has_texts and entry.get("level") in get_args(Level)):
-        raise ValueError("a problem needs an id, a message, and the level error or warning")
-    return Problem(entry["id"], entry["level"], entry["message"], _strings(entry, "files") or ())
+class RuleEntry(Struct, frozen=True):
+    """A rule that `protect` wrote. `place` is a settings file or a part of one."""
+
+    place: str = field(name="in")
+    rule: Annotated[str, _QUOTES]
 
 
-def _parse_unchecked(entry: dict[str, Any]) -> Unchecked:
-    if not (isinstance(entry.get("id"), str) and isinstance(entry.get("reason"), str)):
-        raise ValueError("a check that was not made needs an id and a reason")
-    return Unchecked(entry["id"], entry["reason"])
+class BeforeEntry(Struct, frozen=True):
+    """How a place looked. A container has the white space just inside its brackets."""
+
+    place: str = field(name="in")
+    was: Was
+    opening: str = ""
+    closing: str = ""
+
+    def __post_init__(self) -> None:
+        if (self.opening + self.closing).strip():  # this text goes into the settings, so it must mean nothing there
+            raise ValueError("opening and closing must be white space")
 
 
-def _parse_setup(entry: Any) -> Setup:
-    if not (
-        isinstance(entry, dict) and all(isinstance(entry.get(key), str | None) for key in ("padding", "end_token"))
-    ):
-        raise ValueError("setup must be an object, and its padding and end_token strings")
-    types = entry.get("token_types")
-    if types is not None:
-        if not (isinstance(types, dict) and all(name in get_args(TokenType) for name in types.values())):
-            raise ValueError("token_types must give each token as control, added or ordinary")
-        types = tuple(sorted(types.items()))
-    return Setup(
-        _strings(entry, "stop_tokens"),
-        entry.get("padding"),
-        types,
-        _strings(entry, "templates"),
-        entry.get("end_token"),
-    )
+class DeniedEntry(Struct, frozen=True):
+    """A file that is denied to an agent because of a model. A model that is not built in has digests of `markers`."""
+
+    agent: str
+    path: Annotated[str, _QUOTES]
+    model: str | None
+    markers: tuple[str, ...] | UnsetType = UNSET
+
+    def __post_init__(self) -> None:
+        if not is_below(self.path):
+            raise ValueError("path must name a file inside the project")
+        if self.model is None and self.markers is not UNSET:
+            raise ValueError("markers need a model")
 
 
-def _parse_markers(entries: Any) -> tuple[Marker, ...]:
-    if not isinstance(entries, list):
-        raise ValueError("markers must be a list")
-    listed = [_parse_marker(entry, number) for number, entry in enumerate(entries, 1)]
-    markers = tuple(marker for marker in listed if marker.severity is not Severity.NONE)
-    if not markers:
-        raise ValueError("it lists no marker, so every scan would look clean")
-    return markers
+class StoredProtectRecord(Versioned, frozen=True):
+    """What `protect` keeps in order to take its rules back. The first records had only `rules`."""
+
+    title = "protect record"
+    advice = "It is damaged. Restore it, or delete it and the rules that it listed."
+
+    rules: tuple[RuleEntry, ...]
+    before: tuple[BeforeEntry, ...] = ()
+    denied: tuple[DeniedEntry, ...] = ()
 
 
-def _parse_marker(entry: Any, number: int) -> Marker:
-    try:
-        text, token_id, kind = entry["text"], entry["id"], entry["kind"]
-        role, reason = entry["role"], entry["reason"]
-        severity = _SEVERITIES[entry["severity"]]
-    except (KeyError, TypeError):
-        raise ValueError(f"marker {number} needs {', '.join(MARKER_FIELDS)}, with a known severity") from None
-    if not is_marker_text(text):
-        raise ValueError(f"the text of marker {number} must have 1 to {MAX_MARKER_LENGTH} characters")
-    has_valid_id = token_id is None or (type(token_id) is int and 0 <= token_id <= _MAX_TOKEN_ID)
-    if not (has_valid_id and kind in _KINDS and isinstance(role, str) and isinstance(reason, str)):
-        raise ValueError(f"marker {number} has a wrong id, kind, role or reason")
-    neighbours = _parse_neighbours(entry, number)
-    return Marker(text, token_id, kind, parse_role(role), severity, reason, _stored_effect(reason), neighbours)
+def is_below(path: str) -> bool:
+    """Whether a path names something inside the project, in the one way in which we would name it.
 
-
-def _parse_neighbours(entry: dict[str, Any], number: int) -> Neighbours | None:
-    if "not_after" not in entry and "not_before" not in entry:
-        return None
-    not_after, not_before = entry.get("not_after", []), entry.get("not_before", [])
-    for texts in (not_after, not_before):
-        # An empty text stands beside everything, so it would hide the marker from every scan.
-        if not (isinstance(texts, list) and all(_is_neighbour(text) for text in texts)):
-            raise ValueError(
-                f"not_after and not_before of marker {number} must list texts of 1 to {MAX_NEIGHBOUR_LENGTH} characters"
-            )
-    return Neighbours(tuple(not_after), tuple(not_before))
-
-
-def _is_neighbour(text: Any) -> bool:
-    return is_marker_text(text) and len(text) <= MAX_NEIGHBOUR_LENGTH
-
-
-def _stored_effect(reason: str) -> str:
-    """The file format has no field for a marker's effect: it stores "EFFECT (EVIDENCE)" as the reason.
-
-    The role cannot stand in for it, because a user may have reworded the reason, and reports quote that wording.
-    No other code looks inside a reason.
-
-    >>> _stored_effect("another spelling; closes reasoning (well-known name)")
-    'closes reasoning'
+    >>> [is_below(path) for path in ("src/a.py", "../a.py", "/a.py", "")]
+    [True, False, False, False]
     """
-    effect, _, _evidence = reason.removeprefix(OTHER_SPELLING).partition(" (")
-    return effect
+    return "\0" not in path and not {"", ".", ".."}.intersection(path.split("/"))

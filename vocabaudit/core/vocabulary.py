@@ -2,17 +2,39 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from pathlib import Path
+from typing import Protocol
 
 from .profile import Evidence
 from .roles import Role
 
-# What each of a model's files says, kept apart by file, so that a check can tell who disagrees with whom.
-
-
 # The names of the claims that give a stop token: end of sequence, of turn and of message.
 STOP_NAMES = ("eos", "eot", "eom")
 STOP_STRING = "stop string"
+
+
+class Encoder(Protocol):
+    """A tokenizer that can really be run, from a file or on a server."""
+
+    def encode(self, texts: Sequence[str]) -> list[list[int]]:
+        """The ids of each text, with no start or end token added."""
+
+    def pieces(self, text: str) -> list[tuple[int, str]]:
+        """The id and the spelling of each token of one text."""
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A vocabulary entry that may be structure."""
+
+    text: str
+    id: int | None
+    # Whether the source flags it as a control token.
+    special: bool
+    # Whether the source's word is enough. If not, the audit proves by encoding that the text collapses to this id.
+    declared: bool = True
+    # Set where the source knows the role better than any template could.
+    role: Role | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +97,7 @@ def table_of(
 
 @dataclass(frozen=True, slots=True)
 class Facts:
-    """What the readers record for the checks."""
+    """What each of a model's files says, kept apart by file, so that a check can tell who disagrees with whom."""
 
     table: TokenTable | None = None
     # The tokens that have a job, such as "eos" or "image".
@@ -94,32 +116,45 @@ class Facts:
     from_server: bool = False
 
 
-if TYPE_CHECKING:  # a scan's start-up has no use for it
-    from .profile import Location
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A text, and what it is after encoding and decoding."""
 
-
-class Encoder(Protocol):
-    """A tokenizer that can really be run, from a file or on a server."""
-
-    def encode(self, texts: Sequence[str]) -> list[list[int]]:
-        """The ids of each text, with no start or end token added."""
-
-    def pieces(self, text: str) -> list[tuple[int, str]]:
-        """The id and the spelling of each token of one text."""
+    text: str
+    returned: str
 
 
 @dataclass(frozen=True, slots=True)
-class Token:
-    """A vocabulary entry that may be structure."""
+class Losses:
+    """What one tokenizer loses. `origin` is the file that holds the tokenizer, or the server."""
 
-    text: str
-    id: int | None
-    # Whether the source flags it as a control token.
-    special: bool
-    # Whether the source's word is enough. If not, the audit proves by encoding that the text collapses to this id.
-    declared: bool = True
-    # Set where the source knows the role better than any template could.
-    role: Role | None = None
+    origin: str
+    # Characters that the tokenizer uses for itself, as SentencePiece writes U+2581 for a space. These are markers.
+    symbols: tuple[Change, ...] = ()
+    # What its rules change, such as Unicode normalization or lower-casing. None if its rules are unknown.
+    by_rule: tuple[Change, ...] | None = None
+    # False if so much is lost that the search stopped early.
+    complete: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class LocalFolder:
+    """A model's folder on disk. For an entry of the Hub's cache, it is the snapshot that was read."""
+
+    path: Path
+
+
+@dataclass(frozen=True, slots=True)
+class HubFolder:
+    """A folder of a repository on the Hugging Face Hub."""
+
+    repo: str  # "org/name"
+    revision: str  # the commit that was read, never a branch, which may move
+    subfolder: str = ""  # without a slash at either end; empty for the repository's root
+
+
+# Where a model's files were found, so that more of them, such as its weights, can be read later.
+Location = LocalFolder | HubFolder
 
 
 @dataclass(frozen=True, slots=True)
@@ -154,32 +189,8 @@ class Vocabulary:
     partial: bool = False
     notes: tuple[str, ...] = ()
     # The model's folder. None for a server or a single file.
-    location: "Location | None" = None
+    location: Location | None = None
     # Which file says what, for the checks.
     facts: Facts = field(default_factory=Facts, compare=False, repr=False)
     # The text that the tokenizer does not give back. None if that cannot be known.
-    losses: "Losses | None" = None
-
-
-# The text that a tokenizer does not give back as it got it.
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    """A text, and what it is after encoding and decoding."""
-
-    text: str
-    returned: str
-
-
-@dataclass(frozen=True, slots=True)
-class Losses:
-    """What one tokenizer loses. `origin` is the file that holds the tokenizer, or the server."""
-
-    origin: str
-    # Characters that the tokenizer uses for itself, as SentencePiece writes U+2581 for a space. These are markers.
-    symbols: tuple[Change, ...] = ()
-    # What its rules change, such as Unicode normalization or lower-casing. None if its rules are unknown.
-    by_rule: tuple[Change, ...] | None = None
-    # False if so much is lost that the search stopped early.
-    complete: bool = True
+    losses: Losses | None = None

@@ -13,8 +13,7 @@ from typing import NamedTuple
 
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Report, Stale, line_hash
-from ..core.profile import marker_texts
-from ..core.stored import SCHEMA_VERSION, check_version
+from ..core.profile import SCHEMA_VERSION, marker_texts
 from ..scan.scopes import Scope, Scopes
 from ..support.files import read_object, write_atomic
 from ..support.harmless import Harmless
@@ -127,7 +126,6 @@ def _alike(gone: Lines, unlisted: Lines) -> Iterator[tuple[float, bool, int, str
 
 REASON = "in the baseline"
 
-_MAX_PATH_LENGTH = 4096
 
 
 class Key(NamedTuple):
@@ -318,22 +316,7 @@ def _load(path: Path, may_be_new: bool) -> Entries:
 
 def read_entries(path: Path) -> Entries:
     """Raises VocabauditError if the file is anything but a baseline, so that no other file is overwritten."""
-    document = read_object(path)
-    rows = document.get("baseline")
-    problem = f"{path} is not a valid baseline. Name another file, or delete it and add --update-baseline."
-    if not isinstance(rows, list):
-        raise VocabauditError(problem)
-    check_version(document, str(path))
-    entries: Entries = {}
-    for row in rows:
-        match row:
-            case {"path": str(name), "marker": str(marker), "lines": list(hashes)} if _is_valid(name, marker, hashes):
-                entries[Key(name, marker)] = hashes
-            case _:
-                raise VocabauditError(problem)
-    return entries
+    from ..core.stored import StoredBaseline, read_stored
 
-
-def _is_valid(path: str, marker: str, hashes: Sequence[object]) -> bool:
-    is_path = 0 < len(path) <= _MAX_PATH_LENGTH and "\0" not in path
-    return is_path and bool(marker) and all(isinstance(line, str) for line in hashes)
+    stored = read_stored(read_object(path), StoredBaseline, str(path))
+    return {Key(entry.path, entry.marker): entry.lines for entry in stored.baseline}

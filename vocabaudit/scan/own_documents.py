@@ -1,56 +1,52 @@
 """Recognises the JSON that vocabaudit writes. It names markers on purpose, and escapes them so that agents can read it.
 
-No single key makes a file ours. It needs every key of one kind of document, and its markers must all stand in the
-fields where that kind has them.
+No single key makes a file ours. It must fit the schema of a stored form or have every key of one kind of report, and
+its markers must all stand in the fields where that kind has them.
 """
 
 import json
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..core.stored import SCHEMA_VERSION
+from ..core.profile import SCHEMA_VERSION
+
+if TYPE_CHECKING:
+    from ..core.stored import Stored
 
 MAX_SIZE = 64_000_000  # characters; a document is parsed whole
 
 _Path = tuple[str, ...]  # the keys that lead to a value; lists add none
 
 
-class _Kind(NamedTuple):
-    keys: str  # those that every such document has
+class _ReportShape(NamedTuple):
+    keys: str  # those that every such report has
     fields: str  # those that may name a marker; a * stands for all keys from there on
 
 
 _SKIPS = "notes skipped.path skipped.reason"
-_PROFILE = (
-    "name source notes verdict.summary problems.* unchecked.* setup.* "
-    "markers.text markers.reason markers.not_after markers.not_before"
+_COMPARISON = _ReportShape(
+    "models differences profiles", "verdict.summary problems.* comparison.* differences.text profiles.verdict.summary"
 )
-_IN_PROFILES = " ".join(f"profiles.{field}" for field in _PROFILE.split())
-_KINDS = (
-    _Kind("baseline", "baseline.path baseline.marker"),
-    _Kind("name source evidence markers", _PROFILE),
-    _Kind("models differences profiles", f"verdict.summary problems.* comparison.* differences.text {_IN_PROFILES}"),
-    _Kind("model evidence notes results", "notes results.text results.markers results.tokens.text"),
-    _Kind(
+_REPORTS = (
+    _ReportShape("model evidence notes results", "notes results.text results.markers results.tokens.text"),
+    _ReportShape(
         "models summary notes skipped stale files",
         f"{_SKIPS} stale.path stale.marker files.path files.findings.marker files.findings.accepted",
     ),
-    _Kind(
+    _ReportShape(
         "models written summary notes failures skipped files",
         f"{_SKIPS} failures files.path files.fixed.marker files.left.marker files.left.accepted files.edits.text",
     ),
-    _Kind(
+    _ReportShape(
         "base changed damage fixed skipped notes",
         f"{_SKIPS} damage.path damage.marker damage.found damage.before damage.after",
     ),
-    _Kind("servers interrupted notes checks", "notes checks.*"),
-    _Kind("denied files written notes", "denied notes"),
-    _Kind("rules denied", "rules.rule denied.path"),
+    _ReportShape("servers interrupted notes checks", "notes checks.*"),
+    _ReportShape("denied files written notes", "denied notes"),
 )
-_SARIF = _Kind(
-    "$schema version runs",
+_SARIF_FIELDS = (
     "runs.invocations.toolExecutionNotifications.message.text runs.results.message.text "
-    "runs.results.properties.marker runs.results.suppressions.justification runs.results.fixes.*",
+    "runs.results.properties.marker runs.results.suppressions.justification runs.results.fixes.*"
 )
 
 
@@ -70,8 +66,7 @@ def is_ours(text: str, holds_marker: Callable[[str], bool]) -> bool:
     """
     try:
         document = json.loads(text, object_pairs_hook=_without_repeated_keys)
-        for kind in _kinds_of(document):
-            fields = {tuple(field.split(".")) for field in kind.fields.split()}
+        for fields in _quoting_fields(document):
             if not holds_marker("\0".join(set(_other_strings(document, (), fields)))):
                 return True
     except (ValueError, RecursionError):
@@ -86,13 +81,41 @@ def _without_repeated_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _kinds_of(document: Any) -> list[_Kind]:
+def _quoting_fields(document: Any) -> Iterator[set[_Path]]:
+    """For each kind of document that this one may be, the fields that may name a marker."""
     match document:
         case {"schema_version": version} if version == SCHEMA_VERSION:
-            return [kind for kind in _KINDS if all(key in document for key in kind.keys.split())]
+            for shape in _REPORTS:
+                if _has_keys(document, shape):
+                    yield _paths(shape.fields)
+            yield from _by_schema(document)
         case {"$schema": str(), "version": str(), "runs": [{"tool": {"driver": {"name": "vocabaudit"}}}]}:
-            return [_SARIF]
-    return []
+            yield _paths(_SARIF_FIELDS)
+
+
+def _by_schema(document: dict[str, Any]) -> Iterator[set[_Path]]:
+    """The same for the stored forms, and for a comparison, which holds profiles."""
+    from ..core.stored import StoredBaseline, StoredProfile, StoredProtectRecord, fits, quoting_fields
+
+    def fields_of(schema: "type[Stored]", *parent: str) -> set[_Path]:
+        fields = {(*parent, *path) for path in quoting_fields(schema)}
+        return fields | {(*path, "*") for path in fields}
+
+    for schema in (StoredBaseline, StoredProtectRecord):
+        if fits(document, schema):
+            yield fields_of(schema)
+    if fits(document, StoredProfile):
+        yield fields_of(StoredProfile) | _paths("verdict.summary")  # which `audit` adds for its reader
+    if _has_keys(document, _COMPARISON):
+        yield fields_of(StoredProfile, "profiles") | _paths(_COMPARISON.fields)
+
+
+def _has_keys(document: dict[str, Any], shape: _ReportShape) -> bool:
+    return all(key in document for key in shape.keys.split())
+
+
+def _paths(fields: str) -> set[_Path]:
+    return {tuple(field.split(".")) for field in fields.split()}
 
 
 def _other_strings(value: object, path: _Path, fields: set[_Path]) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Sequence
 
+from ...core.stored import Was
 from .project import Change, Project, untouched
-from .record import Before, Was
+from .record import Before
 
 _BEGIN = "vocabaudit: begin"
 _END = "vocabaudit: end"

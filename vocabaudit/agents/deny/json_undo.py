@@ -4,10 +4,11 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from ...core.stored import Was
 from .jsonc import Document
 from .jsonc_parser import Node, is_blank
 from .project import Change, Project, untouched
-from .record import RECORD, Before, Was
+from .record import RECORD, Before
 
 Keys = tuple[str, ...]
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...core.errors import VocabauditError, brief
+from ...core.stored import Was
 from ...support.files import MB, read_bytes, read_text, write_atomic
 from ...support.harmless import Harmless
-from .record import RECORD, Before, Reason, Record, Was, read_record
+from .record import RECORD, Before, Reason, Record, read_record
 
 MAX_SETTINGS = 16 * MB
 

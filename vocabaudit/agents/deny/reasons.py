@@ -11,6 +11,7 @@ from hashlib import sha256
 
 from ...core.findings import FileReport, Report
 from ...core.profile import Profile, Severity
+from ...core.stored import is_below
 from ...project.config import Config
 from ...project.patterns import Root
 from ...project.walk import Coverage, relative
@@ -19,7 +20,7 @@ from ...scan.scopes import Scopes
 from ...tokenizer import catalog
 from .kept import Meanings
 from .project import Project
-from .record import Reason, is_below
+from .record import Reason
 
 _DIGEST_DIGITS = 16
 _MAX_LABEL = 100

@@ -2,26 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from ...core.errors import VocabauditError
-from ...core.stored import SCHEMA_VERSION, check_version
+from ...core.profile import SCHEMA_VERSION
+from ...core.stored import StoredProtectRecord, Was, read_stored
 from ...support.files import read_object
 
 # Strict JSON has no comments with which to mark our rules, so this file lists them.
 RECORD = ".vocabaudit-protect.json"
-
-
-class Was(StrEnum):
-    """What stood in a place before we first wrote there."""
-
-    MISSING = "missing"
-    EMPTY = "empty"  # a file or a folder
-    UNTERMINATED = "unterminated"  # a file with no line end after its last line
-    WORD = "word"  # such as "ask", which we widened to {"*": "ask"}
-    CONTAINER = "container"  # an object or a list of the user's
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,57 +75,17 @@ def read_record(path: Path) -> Record:
     record = Record()
     if not path.exists():
         return record
-    document = read_object(path)
-    check_version(document, str(path))
-    rules, before, denied = document.get("rules"), document.get("before", []), document.get("denied", [])
-    if not isinstance(rules, list) or not isinstance(before, list) or not isinstance(denied, list):
-        raise _damaged(path)
-    record.reasons.update(_read_reasons(denied, path))
-    for entry in rules:
-        match entry:
-            case {"in": str(place), "rule": str(rule)}:
-                record.rules.setdefault(place, []).append(rule)
-            case _:
-                raise _damaged(path)
-    for entry in before:
-        match entry:
-            case {"in": str(place), "was": Was.CONTAINER, "opening": str(opening), "closing": str(closing)}:
-                if (opening + closing).strip():  # this text goes into the settings, so it must mean nothing there
-                    raise _damaged(path)
-                record.before[place] = Before(Was.CONTAINER, opening, closing)
-            case {"in": str(place), "was": str(was)} if was in list(Was):
-                record.before[place] = Before(Was(was))
-            case _:
-                raise _damaged(path)
+    stored = read_stored(read_object(path), StoredProtectRecord, str(path))
+    for rule in stored.rules:
+        record.rules.setdefault(rule.place, []).append(rule.rule)
+    for before in stored.before:
+        record.before[before.place] = Before(before.was, before.opening, before.closing)
+    reasons: dict[str, set[Reason]] = {}
+    for entry in stored.denied:
+        if isinstance(entry.markers, tuple):
+            reason = Reason(entry.path, entry.model, entry.markers)
+        else:
+            reason = Reason(entry.path, entry.model or None)
+        reasons.setdefault(entry.agent, set()).add(reason)
+    record.reasons.update({agent: frozenset(found) for agent, found in reasons.items()})
     return record
-
-
-def _read_reasons(entries: list[Any], file: Path) -> dict[str, frozenset[Reason]]:
-    by_agent: dict[str, set[Reason]] = {}
-    for entry in entries:
-        match entry:
-            case {"agent": str(agent), "path": str(path), "model": str(model), "markers": list(markers)}:
-                if not all(isinstance(marker, str) for marker in markers):
-                    raise _damaged(file)
-                reason = Reason(path, model, tuple(markers))
-            case {"agent": str(agent), "path": str(path), "model": str() | None as name} if "markers" not in entry:
-                reason = Reason(path, name or None)
-            case _:
-                raise _damaged(file)
-        if not is_below(path):
-            raise _damaged(file)
-        by_agent.setdefault(agent, set()).add(reason)
-    return {agent: frozenset(reasons) for agent, reasons in by_agent.items()}
-
-
-def is_below(path: str) -> bool:
-    """Whether a path names something inside the project, in the one way in which we would name it.
-
-    >>> [is_below(path) for path in ("src/a.py", "../a.py", "/a.py", "")]
-    [True, False, False, False]
-    """
-    return "\0" not in path and not {"", ".", ".."}.intersection(path.split("/"))
-
-
-def _damaged(path: Path) -> VocabauditError:
-    return VocabauditError(f"{path} is damaged. Restore it, or delete it and the rules that it listed.")

@@ -8,9 +8,8 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from ...core.profile import Marker, Profile, Severity
+from ...core.profile import Marker, Profile, Severity, profile_from
 from ...core.roles import Role
-from ...core.stored import parse_profile
 
 FOLDER = Path(__file__).parent
 # Models without a profile of their own, and the profile that stands in for each.
@@ -52,7 +51,7 @@ def load(name: str) -> Profile:
         profile = load(ALIASES[name])
         note = f"This is the profile of {profile.name}, which shares the chat format. Its own token list was not read."
         return replace(profile, name=name, partial=True, notes=(*profile.notes, note))
-    return parse_profile(json.loads((FOLDER / f"{name}.json").read_bytes()), name)
+    return profile_from(json.loads((FOLDER / f"{name}.json").read_bytes()))
 
 
 def load_all() -> tuple[Profile, ...]:

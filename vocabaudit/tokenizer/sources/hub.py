@@ -1,4 +1,4 @@
-"""Models on the Hugging Face Hub: tokenizer files only, or the header of a GGUF."""
+"""Models on the Hugging Face Hub: their tokenizer files, and ranges of bytes of their larger files."""
 
 import glob
 import io
@@ -8,24 +8,27 @@ from fnmatch import fnmatchcase
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
+from time import sleep
 from typing import Any
+from urllib.parse import quote
 
 import httpx2
 import huggingface_hub as hub
+import msgspec
 from huggingface_hub import constants, errors, file_download, utils
 
 from ...core.errors import VocabauditError, brief
-from ...core.profile import HubFolder
-from ...core.vocabulary import Vocabulary
+from ...core.vocabulary import HubFolder, Vocabulary
 from ...support.files import MB
 from .. import model_names
 from ..model_names import HubName
 from . import configs, gguf, local
 
 _RANGE_SIZE = 4 * MB
-_RANGE_SECONDS = 60
+RANGE_SECONDS = 60
 _AT_ONCE = 20
-_FAILURES = (OSError, ValueError, httpx2.HTTPError, errors.HfHubHTTPError)
+_RETRY_SECONDS = 0.5
+FAILURES = (OSError, ValueError, httpx2.HTTPError, errors.HfHubHTTPError, msgspec.DecodeError)
 
 _KNOWN_NAMES = (*(pattern for pattern in local.PATTERNS if "*" not in pattern), "chat_template.jinja")
 # Asked for where there is no list of files: the usual names that fit the other patterns, and those in tokenizer/.
@@ -52,11 +55,16 @@ class _Fetched:
     unlisted: str = ""
 
 
+class _TreeEntry(msgspec.Struct):
+    type: str  # "file" or "directory"
+    path: str
+
+
 def read(model: HubName) -> Vocabulary:
     """Read a repository, or a part of it, through the Hub's cache."""
     try:
         return _read(model)
-    except _FAILURES as error:
+    except FAILURES as error:
         raise VocabauditError(_explain(error, str(model)) + _built_in_hint(model)) from error
 
 
@@ -85,7 +93,7 @@ def _fetch(model: HubName) -> _Fetched:
     """Bring the files that an audit reads into the cache, all from one commit."""
     try:
         commit, names, unlisted = _survey(model)
-    except _FAILURES as error:
+    except FAILURES as error:
         if isinstance(error, errors.RevisionNotFoundError) or not (snapshot := _cached_snapshot(model)):
             raise
         return _Fetched(snapshot)
@@ -119,7 +127,7 @@ def _survey(model: HubName) -> tuple[str, list[str], str]:
         commits = ask_for(known)
         try:
             names, unlisted = listing.result(), ""
-        except _FAILURES as error:
+        except FAILURES as error:
             commits |= ask_for(list(_RARER_NAMES))
             names, unlisted = [], f"The Hub did not list the files of {model} ({_status(error)})"
         commits = commits or ask_for(names[:1])
@@ -151,7 +159,7 @@ def _commit_of(model: HubName, name: str) -> str | None:
 def _list(model: HubName) -> list[str]:
     """The files in the model's folder and below it, by their paths from there."""
     prefix = _path(model, "")
-    paths = hub.list_repo_files(model.repo, revision=model.revision or None)
+    paths = list_files(model.repo, model.revision)
     names = [path.removeprefix(prefix) for path in paths if path.startswith(prefix)]
     if prefix and not names:
         raise VocabauditError(f"{model.repo} has no folder {model.subfolder}. Check the address.")
@@ -209,7 +217,7 @@ def _from_gguf(model: HubName, location: HubFolder, fetched: _Fetched, from_file
         from_header = gguf.read(folder / file)
     else:
         url = hub.hf_hub_url(model.repo, file, subfolder=model.subfolder, revision=location.revision)
-        with io.BufferedReader(_RemoteFile(url), _RANGE_SIZE) as stream:
+        with io.BufferedReader(_RangeStream(url), _RANGE_SIZE) as stream:
             from_header = gguf.from_metadata(gguf.read_header(stream, source), str(model), source)
     return local.read_files(local.files_in(folder), str(model), source, local.note_choice(from_header, names, file))
 
@@ -226,8 +234,45 @@ def _wanted(names: list[str], model: HubName) -> list[str]:
     return local.with_tag(names, model.gguf) if model.gguf else names
 
 
-class _RemoteFile(io.RawIOBase):
-    """Reads a file from its start, a range at a time, so that the weights after a header are never fetched."""
+def list_files(repo: str, revision: str) -> list[str]:
+    """The path of every file in a repository.
+
+    The library's own listing tries for 23 seconds before it gives up, and has no option to stop that. Users with a
+    cached model and no network would wait that long, as would those of a mirror that fails to list.
+    """
+    url: str | None = f"{constants.ENDPOINT}/api/models/{repo}/tree/{quote(revision or 'main', safe='')}?recursive=true"
+    paths: list[str] = []
+    while url:
+        reply = _get_page(url)
+        paths += [entry.path for entry in msgspec.json.decode(reply.content, type=list[_TreeEntry]) if entry.type == "file"]
+        url = reply.links.get("next", {}).get("url")
+    return paths
+
+
+def _get_page(url: str) -> httpx2.Response:
+    get = partial(hub.get_session().get, url, headers=utils.build_hf_headers(), timeout=constants.HF_HUB_ETAG_TIMEOUT)
+    reply = get()
+    if reply.is_server_error or reply.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        sleep(_RETRY_SECONDS)
+        reply = get()
+    utils.hf_raise_for_status(reply)
+    return reply
+
+
+def read_range(url: str, start: int, length: int) -> bytes:
+    """These bytes of a file on the Hub, or fewer where it ends. The rest of the file is never fetched."""
+    headers = utils.build_hf_headers() | {"Range": f"bytes={start}-{start + length - 1}"}
+    with hub.get_session().stream("GET", url, headers=headers, follow_redirects=True, timeout=RANGE_SECONDS) as reply:
+        if reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # past the end
+            return b""
+        utils.hf_raise_for_status(reply)
+        if reply.status_code != HTTPStatus.PARTIAL_CONTENT:
+            raise VocabauditError("The Hub endpoint does not serve ranges. Download the model and name its path.")
+        return next(reply.iter_bytes(length), b"")
+
+
+class _RangeStream(io.RawIOBase):
+    """A file on the Hub as a stream, for a header whose length is not known beforehand."""
 
     def __init__(self, url: str) -> None:
         self._url = url
@@ -237,16 +282,7 @@ class _RemoteFile(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        last_byte = self._offset + len(buffer) - 1
-        headers = utils.build_hf_headers() | {"Range": f"bytes={self._offset}-{last_byte}"}
-        session = hub.get_session()
-        with session.stream("GET", self._url, headers=headers, follow_redirects=True, timeout=_RANGE_SECONDS) as reply:
-            if reply.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # past the end
-                return 0
-            utils.hf_raise_for_status(reply)
-            if reply.status_code != HTTPStatus.PARTIAL_CONTENT:
-                raise VocabauditError("The Hub endpoint does not serve ranges. Download the GGUF and name the file.")
-            data = next(reply.iter_bytes(len(buffer)), b"")
+        data = read_range(self._url, self._offset, len(buffer))
         buffer[: len(data)] = data
         self._offset += len(data)
         return len(data)

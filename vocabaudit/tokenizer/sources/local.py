@@ -7,11 +7,10 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from ...core.errors import VocabauditError, brief
-from ...core.profile import LocalFolder, Profile
+from ...core.profile import Profile
 from ...core.stored import parse_profile
-from ...core.vocabulary import Vocabulary
-from ...support.files import parse_object, read_object, read_text
-from ...support.reading import announce
+from ...core.vocabulary import LocalFolder, Vocabulary
+from ...support.files import announce_read, parse_object, read_object, read_text
 from . import configs, encoders, gguf
 
 TOKENIZER_FOLDER = "tokenizer"
@@ -151,7 +150,7 @@ def _read_json(path: Path, text: str, name: str) -> Vocabulary | Profile:
 
 def _starts_with(path: Path, magic: bytes) -> bool:
     try:
-        announce(path)
+        announce_read(path)
         with path.open("rb") as file:
             return file.read(len(magic)) == magic
     except OSError as error:
