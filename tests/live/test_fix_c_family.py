@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 from builders import cli
+from literals import read_values
 from programs import CACHE
 
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.strings import read_values
 
 pytestmark = pytest.mark.live
 

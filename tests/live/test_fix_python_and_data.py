@@ -10,10 +10,10 @@ import warnings
 
 import pytest
 import yaml
+from literals import read_values
 from test_fix_javascript import TOOLS
 
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.strings import read_values
 from vocabaudit.tokenizer import catalog
 
 pytestmark = [pytest.mark.live, pytest.mark.parametrize("line_end", ["\n", "\r\n"], ids=["lf", "crlf"])]

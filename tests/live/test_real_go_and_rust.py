@@ -6,10 +6,10 @@ import subprocess
 import sys
 
 import pytest
+from literals import read_values
 from programs import CACHE
 
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.strings import read_values
 
 pytestmark = pytest.mark.live
 

@@ -1,11 +1,11 @@
 import re
 
 import pytest
+from literals import read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
 from vocabaudit.syntax.language import NoSafeFixError
-from vocabaudit.syntax.strings import read_values
 
 MARKER = re.compile(r"<m>|▁|\{m\}")
 

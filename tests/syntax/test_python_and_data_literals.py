@@ -3,11 +3,11 @@
 import re
 
 import pytest
+from literals import read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
 from vocabaudit.syntax.language import HOLE, NoSafeFixError, PieceKind
-from vocabaudit.syntax.strings import read_values
 
 
 def values(suffix, text):

@@ -81,12 +81,6 @@ class String:
     place: Place
 
 
-def read_values(language: Language, source: Source) -> list[Value]:
-    """Every string of the file, in the order in which they start."""
-    nodes = source.nodes(language.literal_types)
-    return values_of(nodes, language, source)
-
-
 def values_of(nodes: Sequence[Node], language: Language, source: Source) -> list[Value]:
     """The strings that some nodes of `literal_types` are, or are joined into, in the order in which they start."""
 

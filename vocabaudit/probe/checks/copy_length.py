@@ -121,6 +121,8 @@ def _wrong_characters(wanted: str, got: str) -> int:
     if fenced and "```" not in wanted:
         got = fenced["code"]
     got = got.strip()[: 2 * len(wanted)]  # comparing is slow, and a model may run on
+    if got == wanted:
+        return 0
     changes = SequenceMatcher(None, wanted, got, autojunk=False).get_opcodes()
     wrong = 0
     for kind, wanted_start, wanted_end, got_start, got_end in changes:
