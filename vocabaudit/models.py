@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 from .core.errors import VocabauditError
 from .core.profile import Profile
 from .core.progress import Progress, silent
-from .support.reading import announce
+from .support.files import announce_read
 from .tokenizer import catalog
 
 if TYPE_CHECKING:
@@ -172,7 +172,7 @@ def read_model(
     name = os.fspath(model)
     path = os.path.expanduser(name)
     if os.path.exists(path):
-        announce(Path(path), is_model=True)
+        announce_read(Path(path), is_model=True)
         progress(f"Reading {name}", 0, None)
         return _read_path(Path(path))
     if isinstance(model, str) and (found := _read_named(model) or _read_from_hub(model, progress)):

@@ -13,7 +13,7 @@ from vocabaudit.syntax import language_for
 def rewritten(text, markers, suffix=".py"):
     matcher = Matcher(marker_table([profile_of(high=markers)]))
     targets = [Target(hit.offset, hit.marker) for hit in matcher.find([text])]
-    result = rewrite(suffix, text, targets, True, matcher)
+    result = rewrite(matcher, suffix, text, targets, True)
     return apply(text, edits_of(result.changes)), list(result.left.values())
 
 

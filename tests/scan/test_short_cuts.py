@@ -2,7 +2,7 @@
 
 import pytest
 
-from vocabaudit.scan.sieve import Sieve
+from vocabaudit.support.matching import Sieve
 from vocabaudit.syntax import contexts_at
 
 

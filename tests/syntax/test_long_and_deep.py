@@ -28,7 +28,7 @@ def answers(suffix, text):
     """For each marker, what `fix --unsafe` rewrote it as, or why it left it."""
     matcher = Matcher(marker_table([profile_of(high=["<think>"])]))
     targets = [Target(hit.offset, hit.marker) for hit in matcher.find([text])]
-    result = rewrite(suffix, text, targets, True, matcher)
+    result = rewrite(matcher, suffix, text, targets, True)
     found = dict(result.left)
     for change in result.changes:
         found |= dict.fromkeys(change.targets, "string" if change.is_safe else "comment")

@@ -1,11 +1,10 @@
 """Finds the parts of comments and prose that even --unsafe must leave, because a tool reads them."""
 
 import re
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from ..support.text import Span
+from ..support.text import Span, span_around
 from . import reasons
 
 # At the start of a comment's line, after its punctuation.
@@ -30,35 +29,16 @@ _CGO_IMPORT = re.compile(r'\s*(import\s*\(?\s*)?"C"')
 _JAVA_COMMENT_END = re.compile(r"\\u+00(0a|0d|2a|2f(?!\w))|\*\\u+002f", re.IGNORECASE)
 
 
-class Spans:
-    """Stretches of a text, in order, that do not overlap.
-
-    >>> spans = Spans([Span(2, 4), Span(7, 9)])
-    >>> spans.around(3), spans.around(4)
-    (Span(start=2, end=4), None)
-    """
-
-    def __init__(self, spans: Sequence[Span]) -> None:
-        self._spans = spans
-        self._starts = [span.start for span in spans]
-
-    def around(self, offset: int) -> Span | None:
-        index = bisect_right(self._starts, offset) - 1
-        if index >= 0 and offset < self._spans[index].end:
-            return self._spans[index]
-        return None
-
-
 class Prose:
     """A document, such as a README."""
 
     def __init__(self, text: str) -> None:
         front_matter = _FRONT_MATTER.match(text)
         self._body_start = front_matter.end() if front_matter else 0
-        self._code = Spans(list(fenced_blocks(text, Span(self._body_start, len(text)))))
+        self._code = list(fenced_blocks(text, Span(self._body_start, len(text))))
 
     def reason_to_leave(self, offset: int) -> str | None:
-        if offset < self._body_start or self._code.around(offset):
+        if offset < self._body_start or span_around(self._code, offset):
             return reasons.EXAMPLE
         return None
 
@@ -70,17 +50,17 @@ class Comments:
         self._text = text
         self._suffix = suffix
         self._spans = spans
-        self.around = Spans(spans).around
+        self.spans = spans
 
     def reason_to_leave(self, offset: int) -> str | None:
         """For an offset within a comment."""
         for reason, spans in self._protected.items():
-            if spans.around(offset):
+            if span_around(spans, offset):
                 return reason
         return None
 
     @cached_property
-    def _protected(self) -> dict[str, Spans]:
+    def _protected(self) -> dict[str, list[Span]]:
         text = self._text
         blocks = self._blocks()
         protected = {
@@ -92,7 +72,7 @@ class Comments:
             protected[reasons.READ_BY_GO] = for_go
         if self._suffix == ".java":
             protected[reasons.JAVA_ESCAPE] = [span for span in self._spans if _JAVA_COMMENT_END.search(text, *span)]
-        return {reason: Spans(spans) for reason, spans in protected.items()}
+        return protected
 
     def _is_read_by_go(self, block: Span) -> bool:
         return bool(_GO_OUTPUT.search(self._text[block.start : block.end]) or _CGO_IMPORT.match(self._text, block.end))

@@ -1,28 +1,26 @@
 """Works out the fixes for a scan's findings. Nothing is written here."""
 
+import math
 import os
 import posixpath
 import re
-from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from queue import SimpleQueue
 
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Finding, Replacement, Report, most_urgent
 from ..core.progress import Progress, silent
 from ..project.kinds import Foreign, foreign_files
-from ..scan.context import MAX_PARSED
-from ..scan.json_names import is_json
-from ..scan.pool import worker_count
 from ..support.files import EncodedText, read_bytes, write_atomic
-from ..support.matching import Table, marker_table
-from ..support.text import Edit, apply
-from ..support.workers import Worker, WorkerDiedError
-from ..syntax import LANGUAGES
+from ..support.json_text import is_json
+from ..support.matching import Matcher, marker_table
+from ..support.text import Edit, LineMap, apply
+from ..support.workers import Worker, WorkerDiedError, in_workers, worker_count
+from ..syntax import LANGUAGES, MAX_PARSED
 from ..tokenizer.sources.local import PATTERNS
 from . import reasons, rewrite
 from .results import FileFix, Fixed, Fixes, Left
@@ -88,7 +86,6 @@ _ESCAPE_IN_JSON = (
     "marker, and a scan with --decode-json still finds it."
 )
 _FILES_FOR_A_WORKER = 16  # fewer do not repay the start of another process
-_LINE_END = re.compile(r"\r\n?|\n")
 
 
 def plan_fixes(
@@ -111,38 +108,20 @@ def plan_fixes(
         for path, why in foreign_files(file.path for file in files).items()
         if why is Foreign.TEMPLATE or os.path.realpath(path) not in real_named
     }
-    planners = [_Planner(table, unsafe, real_model_files, foreign) for _ in range(_planner_count(len(files)))]
-    idle: SimpleQueue[_Planner] = SimpleQueue()
-    for planner in planners:
-        idle.put(planner)
-
-    def plan(file: FileReport) -> FileFix:
-        planner = idle.get()
-        try:
-            return planner.plan(file)
-        finally:
-            idle.put(planner)
-
+    planner = _Planner(unsafe, real_model_files, foreign)
+    count = min(worker_count(), math.ceil(len(files) / _FILES_FOR_A_WORKER))
     planned = []
-    threads = ThreadPoolExecutor(len(planners))
-    try:
-        for file_fix in threads.map(plan, files):
+    with closing(in_workers(planner.plan, files, count, partial(Matcher, table))) as file_fixes:
+        for file_fix in file_fixes:
             planned.append(file_fix)
             progress("Fixing files", len(planned), len(files))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        for planner in planners:
-            planner.close()
+    planned.sort(key=lambda file: file.path)
     models = tuple(profile.name for profile in report.profiles)
     clients = tuple(profile.name for profile in report.profiles if profile.fault_in == "client")
     notes = report.notes
     if any(file.fixed and is_json(file.path) for file in planned):
         notes += (_ESCAPE_IN_JSON,)
     return Fixes(models, tuple(planned), report.scanned, report.skipped, notes, clients=clients)
-
-
-def _planner_count(files: int) -> int:
-    return min(worker_count(), 1 + files // _FILES_FOR_A_WORKER)
 
 
 def _without_aliases(files: Sequence[FileReport]) -> list[FileReport]:
@@ -158,27 +137,18 @@ class _LeaveFileError(Exception):
 
 
 class _Planner:
-    """Plans one file after another, with a worker of its own."""
+    """Plans the fixes for one file at a time, which a worker works out."""
 
-    def __init__(
-        self, table: Table, unsafe: bool, model_files: Collection[str], foreign: Mapping[str, Foreign]
-    ) -> None:
-        self._table = table
+    def __init__(self, unsafe: bool, model_files: Collection[str], foreign: Mapping[str, Foreign]) -> None:
         self._unsafe = unsafe
         self._model_files = model_files
         self._foreign = foreign
-        self._worker: Worker | None = None
 
-    def close(self) -> None:
-        if self._worker:
-            self._worker.stop()
-        self._worker = None
-
-    def plan(self, file: FileReport) -> FileFix:
+    def plan(self, worker: Worker, file: FileReport) -> FileFix:
         if all(finding.accepted for finding in file.findings):
             return leave_file(file.path, file.findings, reasons.ACCEPTED)
         try:
-            return self._fix(file, self._read(file))
+            return self._fix(worker, file, self._read(file))
         except _LeaveFileError as error:
             return leave_file(file.path, file.findings, str(error))
 
@@ -202,7 +172,7 @@ class _Planner:
         except (OSError, VocabauditError) as error:  # the scan could read it a moment ago
             raise _LeaveFileError(reasons.CHANGED) from error
 
-    def _fix(self, file: FileReport, data: bytes) -> FileFix:
+    def _fix(self, worker: Worker, file: FileReport, data: bytes) -> FileFix:
         try:
             content = EncodedText.of(data)
         except UnicodeError as error:
@@ -213,7 +183,7 @@ class _Planner:
         if len(text) > MAX_PARSED:
             raise _LeaveFileError(_TOO_LARGE)
 
-        lines = _Lines(text)
+        lines = LineMap(text)
         findings: dict[Target, Finding] = {}
         left = []
         for finding in file.findings:
@@ -222,9 +192,9 @@ class _Planner:
             elif "\n" in finding.marker and "\r" in text:
                 left.append(Left(finding, reasons.SPANS_LINES))
             else:
-                findings[lines.target_of(finding)] = finding
+                findings[_target_of(finding, text, lines)] = finding
 
-        result = self._rewrite(suffix_of(file.path), text, sorted(findings))
+        result = self._rewrite(worker, suffix_of(file.path), text, sorted(findings))
         for target, reason in result.left.items():
             left.append(Left(findings[target], reason, needs_unsafe=reason == reasons.NEEDS_UNSAFE))
         left.sort(key=lambda one: (one.finding.line, one.finding.column))
@@ -233,20 +203,15 @@ class _Planner:
         fixed = []
         for change in sorted(result.changes, key=lambda change: change.targets):
             of_change = tuple(findings[target] for target in change.targets)
-            fixed.append(Fixed(of_change, tuple(map(lines.replacement_of, rewrite.edits_of([change]))), change.is_safe))
+            replacements = tuple(_replacement_of(edit, lines) for edit in rewrite.edits_of([change]))
+            fixed.append(Fixed(of_change, replacements, change.is_safe))
         after = content.encode(apply(text, rewrite.edits_of(result.changes)))
         return FileFix(file.path, tuple(fixed), tuple(left), data, after)
 
-    def _rewrite(self, suffix: str, text: str, targets: Sequence[Target]) -> Rewrite:
-        if self._worker is None:
-            self._worker = Worker()
-            self._worker.call(rewrite.start, self._table)
+    def _rewrite(self, worker: Worker, suffix: str, text: str, targets: Sequence[Target]) -> Rewrite:
         try:
-            return self._worker.call_bounded(
-                MAX_SECONDS, rewrite.rewrite_in_worker, suffix, text, targets, self._unsafe
-            )
+            return worker.call_bounded(MAX_SECONDS, rewrite.rewrite, suffix, text, targets, self._unsafe)
         except WorkerDiedError as error:
-            self.close()
             raise _LeaveFileError(reasons.TOO_HARD) from error
 
 
@@ -255,26 +220,15 @@ def leave_file(path: str, findings: Sequence[Finding], reason: str) -> FileFix:
     return FileFix(path, left=tuple(left))
 
 
-class _Lines:
-    """Leads between offsets in a text and a scan's lines and columns, which count from 1."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._starts = [0, *(line_end.end() for line_end in _LINE_END.finditer(text))]
-
-    def target_of(self, finding: Finding) -> Target:
-        if finding.line <= len(self._starts):
-            offset = self._starts[finding.line - 1] + finding.column - 1
-            if self._text.startswith(finding.marker, offset):
-                return Target(offset, finding.marker)
+def _target_of(finding: Finding, text: str, lines: LineMap) -> Target:
+    offset = lines.offset(finding.line, finding.column)
+    if finding.line > len(lines.starts) or not text.startswith(finding.marker, offset):
         raise _LeaveFileError(reasons.CHANGED)
+    return Target(offset, finding.marker)
 
-    def replacement_of(self, edit: Edit) -> Replacement:
-        return Replacement(*self._place(edit.start), *self._place(edit.end), edit.replacement)
 
-    def _place(self, offset: int) -> tuple[int, int]:
-        line = bisect_right(self._starts, offset)
-        return line, offset - self._starts[line - 1] + 1
+def _replacement_of(edit: Edit, lines: LineMap) -> Replacement:
+    return Replacement(*lines.position(edit.start), *lines.position(edit.end), edit.replacement)
 
 
 # Writes the fixes that were planned.

@@ -15,15 +15,15 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from ..support.harmless import unicode_escape, without_surrogates
-from ..support.matching import Matcher, Table
-from ..support.text import Edit, Span, apply
+from ..support.matching import Matcher
+from ..support.text import Edit, Span, apply, span_around
 from ..syntax import LANGUAGES, language_for, parse
 from ..syntax.language import Language, Literal, NoSafeFixError, PieceKind
 from ..syntax.parsing import comment_spans
 from ..syntax.source import Source
 from ..syntax.strings import values_of
 from . import reasons
-from .comments import Comments, Prose, Spans
+from .comments import Comments, Prose
 
 # Compares all strings of a file before and after some edits.
 #
@@ -106,19 +106,7 @@ class Rewrite:
         self.left.update(dict.fromkeys(targets, reason))
 
 
-_matcher: Matcher  # set in each worker process
-
-
-def start(table: Table) -> None:
-    global _matcher
-    _matcher = Matcher(table)
-
-
-def rewrite_in_worker(suffix: str, text: str, targets: Sequence[Target], unsafe: bool) -> Rewrite:
-    return rewrite(suffix, text, targets, unsafe, _matcher)
-
-
-def rewrite(suffix: str, text: str, targets: Sequence[Target], unsafe: bool, matcher: Matcher) -> Rewrite:
+def rewrite(matcher: Matcher, suffix: str, text: str, targets: Sequence[Target], unsafe: bool) -> Rewrite:
     """A file whose suffix is that of no language is taken for prose. The targets are in rising order."""
     result = Rewrite()
     try:
@@ -232,26 +220,26 @@ class _SourceRewriter(_ProseRewriter):
             for piece in literal.pieces
             if piece.kind is PieceKind.PLAIN and piece.end > piece.start
         }
-        plain = Spans(sorted(plain_pieces))
-        whole_literals = Spans(_outermost([Span(literal.start, literal.end) for literal in literals]))
+        plain = sorted(plain_pieces)
+        whole_literals = _outermost([Span(literal.start, literal.end) for literal in literals])
 
         changes = []
         by_literal: dict[Span, tuple[Literal, list[Target]]] = {}
         for target in targets:
-            if piece := plain.around(target.offset):
+            if piece := span_around(plain, target.offset):
                 literal = plain_pieces[piece]
                 _, of_literal = by_literal.setdefault(Span(literal.start, literal.end), (literal, []))
                 of_literal.append(target)
-            elif self._comments.around(target.offset):
+            elif span_around(self._comments.spans, target.offset):
                 changes += self.escape_as_text(target, self._comments.reason_to_leave(target.offset))
-            elif whole_literals.around(target.offset):
+            elif span_around(whole_literals, target.offset):
                 self.result.leave([target], reasons.IN_ESCAPE)
             else:
                 self.result.leave([target], reasons.IN_CODE)
         for literal, of_literal in by_literal.values():
             offsets = sorted({offset for target in of_literal for offset in self.offsets_of(target)})
             in_literal = [
-                offset for offset in offsets if literal.start <= offset < literal.end and plain.around(offset)
+                offset for offset in offsets if literal.start <= offset < literal.end and span_around(plain, offset)
             ]
             try:
                 changes.append(Respelling(tuple(of_literal), self._respell(literal, in_literal), is_safe=True))

@@ -9,7 +9,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ..core.findings import CellPart
-from ..scan.json_text import RawOffsets
+from ..support.json_text import raw_offsets
 
 _SOURCE_KEYS = ("source", "input")  # the second is from version 3 of the format
 _CELL_LISTS = (("cells",), ("worksheets", "cells"))  # and so is the second here
@@ -37,7 +37,7 @@ class Passage:
     is_code: bool
 
 
-class _Place(NamedTuple):
+class _KeyPath(NamedTuple):
     keys: tuple[str, ...] = ()  # those that lead here from the cell, or from the top if this is in no cell
     cell: int | None = None
     is_code_cell: bool = False
@@ -61,10 +61,10 @@ class Notebook:
         self._string_count = 0
         self._cell_count = 0
         self._spans: list[tuple[int, int]] = []
-        self._offsets_in = cache(lambda start, end: RawOffsets(raw[start:end]))
+        self._offsets_in = cache(lambda start, end: raw_offsets(raw[start:end]))
         try:
             document = json.loads(raw, object_pairs_hook=_Object, parse_int=float)  # int() refuses very long numbers
-            self._walk(document, _Place())
+            self._walk(document, _KeyPath())
         except RecursionError:
             raise ValueError("nested too deeply") from None
         self.code_suffix = _code_suffix(document)
@@ -78,7 +78,7 @@ class Notebook:
         """An offset between two JSON strings belongs to the one that holds the character."""
         index = bisect_right(passage.starts, character) - 1
         start, end = self._span_of(passage.first_string + index)
-        return min(start + self._offsets_in(start, end).of(offset - passage.starts[index]), end)
+        return min(start + self._offsets_in(start, end).old_offset(offset - passage.starts[index]), end)
 
     def _span_of(self, string: int) -> tuple[int, int]:
         """Where the file has its string of that number, without the quotes."""
@@ -89,17 +89,17 @@ class Notebook:
             self._spans.append((quote + 1, end - 1))
         return self._spans[string]
 
-    def _walk(self, value: object, place: _Place) -> None:
+    def _walk(self, value: object, place: _KeyPath) -> None:
         """Visits every string, in the order of the file."""
         if isinstance(value, str):
             self._add([value], place)
         elif isinstance(value, _Object):
             if place.cell is None and place.keys in _CELL_LISTS:
                 self._cell_count += 1
-                place = _Place((), self._cell_count, value.get("cell_type") == "code")
+                place = _KeyPath((), self._cell_count, value.get("cell_type") == "code")
             for key, item in value:
-                self._add([key], _Place((), place.cell))
-                self._walk(item, _Place((*place.keys, key), place.cell, place.is_code_cell))
+                self._add([key], _KeyPath((), place.cell))
+                self._walk(item, _KeyPath((*place.keys, key), place.cell, place.is_code_cell))
         elif isinstance(value, list):
             if value and _holds_lines(place) and all(isinstance(item, str) for item in value):
                 self._add(value, place)
@@ -107,7 +107,7 @@ class Notebook:
                 for item in value:
                     self._walk(item, place)
 
-    def _add(self, strings: list[str], place: _Place) -> None:
+    def _add(self, strings: list[str], place: _KeyPath) -> None:
         separator = "\n" if place.keys == ("outputs", "traceback") else ""  # only its lines lack their ends
         part = _part(place)
         starts = list(_starts(strings, separator))
@@ -123,7 +123,7 @@ def _starts(strings: list[str], separator: str) -> Iterator[int]:
         start += len(string) + len(separator)
 
 
-def _part(place: _Place) -> CellPart:
+def _part(place: _KeyPath) -> CellPart:
     if place.cell is None or not place.keys:
         return "metadata"
     if place.keys[0] in _SOURCE_KEYS:
@@ -131,7 +131,7 @@ def _part(place: _Place) -> CellPart:
     return "output" if place.keys[0] == "outputs" else "metadata"
 
 
-def _holds_lines(place: _Place) -> bool:
+def _holds_lines(place: _KeyPath) -> bool:
     """Whether a list of strings here is one text. In metadata, and in an output of a JSON type, it is a real list."""
     return _part(place) != "metadata" and not any(key.endswith(("json", "metadata")) for key in place.keys)
 

@@ -16,13 +16,11 @@ from ..models import Model, is_built_in, load_models
 from ..project.config import Config
 from ..project.patterns import Patterns
 from ..project.walk import Walk, is_within, named_path, relative
-from ..support.matching import Table, marker_table
+from ..support.matching import marker_table
 from ..tokenizer import catalog
-from . import pool
 from .reader import STDIN as STDIN
-from .reader import Batch, Reader, read_blocks
+from .reader import Tally, read_all, read_blocks, read_stream
 from .scopes import Scopes
-from .tally import Tally
 
 PathName = str | os.PathLike[str]
 
@@ -125,10 +123,10 @@ def run_scan(  # noqa: PLR0913 (all but two are optional keywords)
             notes.append("Nothing came on stdin. Did the command before it fail?")
         wanted = scopes.of_file(name).layers()
         tally.use(wanted)
-        tally.add(_read_stream(name, chain([first_block], blocks), marker_table(wanted), decode_json))
+        tally.add(read_stream(name, chain([first_block], blocks), marker_table(wanted), decode_json))
     for wanted, group in scopes.groups(walk):
         tally.use(wanted)
-        with closing(pool.read_all(group, marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
+        with closing(read_all(group, marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
             for batch in batches:
                 tally.add(batch)
                 progress("Scanning files", tally.scanned, None)
@@ -162,13 +160,6 @@ def run_scan(  # noqa: PLR0913 (all but two are optional keywords)
         partly_read=tally.paths_with_gaps(),
         paths=tuple(paths),
     )
-
-
-def _read_stream(name: str, blocks: Iterable[bytes], table: Table, decode_json: bool) -> Batch:
-    batch = Batch(size=1)
-    with closing(Reader(table, decode_json=decode_json)) as reader:
-        reader.read_stream(name, blocks, batch)
-    return batch
 
 
 def _nothing_to_scan(paths: Sequence[str], skipped: Sequence[Skipped], notes: Sequence[str]) -> VocabauditError:

@@ -1,31 +1,31 @@
-"""Scans one file or stream after another. Each worker process has a Reader of its own."""
+"""Reads a scan's files, on all cores if they are many, and turns the hits in them into findings."""
 
-import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from functools import cached_property, partial
-from itertools import chain, islice
-
-import webencodings
+from functools import cache, cached_property, partial
+from itertools import chain, islice, repeat
+from typing import NamedTuple
 
 from ..core.errors import VocabauditError, brief
-from ..core.findings import Context, Skipped
+from ..core.findings import Context, FileReport, Finding, Severities, Skipped, worst_first
+from ..core.profile import Profile, Severity
 from ..project.walk import LFS_POINTER, LFS_START, is_lfs_pointer
-from ..support.files import MB
+from ..support.files import MB, decode_blocks
 from ..support.harmless import without_surrogates
-from ..support.matching import Hit, Matcher, Table
-from . import context
-from .json_names import Gap, is_json, is_notebook
-from .sieve import Sieve
+from ..support.json_text import is_json, is_notebook
+from ..support.matching import Hit, Matcher, Owner, Sieve, Table
+from ..support.workers import Worker, in_workers, worker_count
+from ..syntax import MAX_PARSED, classify
 
 STDIN = "-"
 MAX_FILE = 4096 * MB
 MAX_FINDINGS = 2_000_000  # of a whole scan; each takes about 400 bytes
 BLOCK_SIZE = MB // 4  # stays in the processor's cache
+_BATCH_SIZE = 256  # files
+_SMALL_JOB = 1_000_000  # bytes
 _GB = 1024 * MB
 _SNIFF = 8000  # as git does, call a file binary if it has a NUL this early
 _BINARY = "binary, or UTF-16 with no byte-order mark"
@@ -38,8 +38,7 @@ else:
     _OPEN_FLAGS = os.O_RDONLY | os.O_NONBLOCK
 
 
-@dataclass(frozen=True, slots=True)
-class FileHits:
+class _FileHits(NamedTuple):
     """The hits in one file, and the context of each. `contexts` is None if the file could not be parsed."""
 
     path: str
@@ -47,17 +46,53 @@ class FileHits:
     contexts: list[Context] | None
 
 
-@dataclass(frozen=True, slots=True)
 class Batch:
-    """The result of reading `size` files. Those that are in neither list are clean."""
+    """The result of reading `size` files. Those that are in no list are clean."""
 
-    size: int
-    found: list[FileHits] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-    gaps: list[tuple[Gap, str]] = field(default_factory=list)  # each with its file
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self.found: list[_FileHits] = []
+        self.skipped: list[Skipped] = []
+        self.gaps: list[tuple[str, str]] = []  # the note for a file that was not read in every way, and the file
 
 
-def check_findings(count: int, path: str) -> None:
+def read_all(
+    paths: Iterator[str], table: Table, parse: bool = True, decode_json: bool = False
+) -> Generator[Batch, None, None]:
+    """Read the files while the walk goes on, and yield the results in no fixed order. Closing it ends the workers."""
+    batches = iter(lambda: list(islice(paths, _BATCH_SIZE)), [])
+    first = next(batches, [])
+    if len(first) < _BATCH_SIZE:  # too few to repay the start of a process
+        reader = _FileReader(table, parse, decode_json, _is_small_job(first))
+        with reader.parser:
+            for path in first:
+                yield reader.read_files([path])
+    else:
+        make_reader = partial(_FileReader, table, parse, decode_json)
+        yield from in_workers(_read_in_worker, chain([first], batches), worker_count(), make_reader)
+
+
+def read_stream(name: str, blocks: Iterable[bytes], table: Table, decode_json: bool) -> Batch:
+    """Read one input that is no file, such as stdin."""
+    batch = Batch(size=1)
+    reader = _FileReader(table, parse=True, decode_json=decode_json)
+    with reader.parser:
+        reader.search(name, blocks, batch)
+    return batch
+
+
+def _is_small_job(paths: list[str]) -> bool:
+    try:
+        return sum(map(os.path.getsize, paths)) <= _SMALL_JOB
+    except OSError:  # the reader will report it
+        return False
+
+
+def _read_in_worker(worker: Worker, paths: list[str]) -> Batch:
+    return worker.call(_FileReader.read_files, paths)
+
+
+def _check_findings(count: int, path: str) -> None:
     """Raises VocabauditError if the scan has too many findings to hold in memory."""
     if count > MAX_FINDINGS:
         raise VocabauditError(
@@ -66,19 +101,16 @@ def check_findings(count: int, path: str) -> None:
         )
 
 
-class Reader:
+class _FileReader:
     """Sieves a file's bytes first. Only if that catches something is the file decoded, matched and parsed."""
 
-    def __init__(self, table: Table, parse: bool = True, decode_json: bool = False, is_small_job: bool = False) -> None:
+    def __init__(self, table: Table, parse: bool, decode_json: bool, is_small_job: bool = False) -> None:
         self._table = table
         self._parse = parse
         self._decode_json = decode_json
         self._sieve = Sieve(table, is_small_job)
-        self._classifier = context.Classifier()
         self._finding_count = 0
-
-    def close(self) -> None:
-        self._classifier.close()
+        self.parser = Worker()
 
     @cached_property
     def _matcher(self) -> Matcher:
@@ -114,7 +146,7 @@ class Reader:
             batch.skipped.append(Skipped(path, f"over the limit of {MAX_FILE // _GB} GB"))
         elif needs_decoding or self._sieve_whole_file(descriptor, status.st_size) or self._sieve_json(path, descriptor):
             os.lseek(descriptor, 0, os.SEEK_SET)
-            self.read_stream(path, read_blocks(path, partial(os.read, descriptor)), batch)
+            self.search(path, read_blocks(path, partial(os.read, descriptor)), batch)
 
     def _sieve_whole_file(self, descriptor: int, size: int) -> bool:
         """Whether the file may hold a marker. It is read in blocks that overlap."""
@@ -134,15 +166,15 @@ class Reader:
             return False
         if is_notebook(path):
             return True  # it is sieved once its cells are put together
-        from .json_hits import sieve_decoded
+        from .json_search import sieve_decoded
 
         os.lseek(descriptor, 0, os.SEEK_SET)
-        return sieve_decoded(self._sieve, _decode(read_blocks(path, partial(os.read, descriptor))))
+        return sieve_decoded(self._sieve, decode_blocks(read_blocks(path, partial(os.read, descriptor))))
 
-    def read_stream(self, path: str, blocks: Iterable[bytes], batch: Batch) -> None:
+    def search(self, path: str, blocks: Iterable[bytes], batch: Batch) -> None:
         """Decode and search one input, and add the result to the batch."""
         try:
-            chunks = _decode(blocks)
+            chunks = decode_blocks(blocks)
             head = _read_head(chunks)
             if _is_binary(head):
                 batch.skipped.append(Skipped(path, _BINARY))
@@ -153,10 +185,10 @@ class Reader:
             room = MAX_FINDINGS - self._finding_count
             contexts = None
             if is_json(path) or (self._decode_json and path == STDIN):
-                from .decoded import DecodingSearch
+                from .json_search import JsonSearch
 
-                classifier = self._classifier if self._parse else None
-                search = DecodingSearch(self._matcher, self._sieve, classifier, self._decode_json, room)
+                parser = self.parser if self._parse else None
+                search = JsonSearch(self._matcher, self._sieve, parser, self._decode_json, room)
                 found = search.find(path, head, chunks)
                 hits, contexts = found.hits, found.contexts
                 batch.gaps.extend((gap, path) for gap in found.gaps)
@@ -167,10 +199,10 @@ class Reader:
             return
         if hits:
             self._finding_count += len(hits)
-            check_findings(self._finding_count, path)
-            whole_text = without_surrogates(head) if self._parse and len(head) <= context.MAX_PARSED else None
-            contexts = contexts or self._classifier.classify(path, whole_text, [hit.offset for hit in hits])
-            batch.found.append(FileHits(path, hits, contexts))
+            _check_findings(self._finding_count, path)
+            whole_text = without_surrogates(head) if self._parse and len(head) <= MAX_PARSED else None
+            contexts = contexts or classify(self.parser, path, whole_text, [hit.offset for hit in hits])
+            batch.found.append(_FileHits(path, hits, contexts))
 
 
 def read_lines(path: str, numbers: Collection[int], longest: int) -> Iterator[tuple[int, str]]:
@@ -178,7 +210,7 @@ def read_lines(path: str, numbers: Collection[int], longest: int) -> Iterator[tu
     last = max(numbers)
     number, line = 1, ""
     with suppress(OSError, UnicodeError), open(os.open(path, _OPEN_FLAGS), "rb", buffering=0) as file:
-        for chunk in chain(_decode(read_blocks(path, file.read)), ["\n"]):
+        for chunk in chain(decode_blocks(read_blocks(path, file.read)), ["\n"]):
             *ended, line = (line + chunk).split("\n")
             for text in ended:
                 if number in numbers and len(text) <= longest:
@@ -194,7 +226,7 @@ def _read_head(chunks: Iterator[str]) -> str:
     head = ""
     for chunk in chunks:
         head += chunk
-        if _is_binary(head) or len(head) > context.MAX_PARSED:
+        if _is_binary(head) or len(head) > MAX_PARSED:
             break
     return head
 
@@ -213,9 +245,91 @@ def read_blocks(path: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
         yield block
 
 
-def _decode(blocks: Iterable[bytes]) -> Iterator[str]:
-    # Each byte that is not UTF-8 stays one character, so a Latin-1 file has the same columns.
-    texts, _ = webencodings.iter_decode(blocks, "utf-8", "surrogateescape")
-    newlines = io.IncrementalNewlineDecoder(None, translate=True)
-    yield from (newlines.decode(str(text)) for text in texts)
-    yield newlines.decode("", final=True)
+class _Rating(NamedTuple):
+    """What a marker means for the models that own it."""
+
+    severity: Severity  # the worst among them
+    models: tuple[str, ...]
+    severities: Severities
+    unsafe_for: frozenset[int]  # the places of those for which it is high or critical
+
+
+class Tally:
+    """The result so far. `unparsed` names the files whose findings have no known context."""
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        self.use(profiles)
+        self._files: list[FileReport] = []
+        self._finding_count = 0
+        self.skipped: list[Skipped] = []
+        self.unparsed: list[str] = []
+        self.scanned = 0
+        self._gaps: dict[str, list[str]] = {}  # the files, by their note
+
+    def use(self, profiles: Sequence[Profile]) -> None:
+        """The next batches were searched for these profiles. Several may have one name."""
+        self._names = [profile.name for profile in profiles]
+        self._rating = cache(self._rate)  # a great many hits have the same few owners
+
+    def add(self, batch: Batch) -> None:
+        self.scanned += batch.size - len(batch.skipped)
+        self.skipped += batch.skipped
+        for gap, path in batch.gaps:
+            self._gaps.setdefault(gap, []).append(path)
+        for found in batch.found:
+            self._finding_count += len(found.hits)
+            _check_findings(self._finding_count, found.path)
+            self._files.append(self._file_report(found))
+            if found.contexts is None:
+                self.unparsed.append(found.path)
+
+    def paths_with_gaps(self) -> frozenset[str]:
+        return frozenset(path for paths in self._gaps.values() for path in paths)
+
+    def notes_on_gaps(self) -> list[str]:
+        return [note.format(count=len(paths), example=min(paths)) for note, paths in sorted(self._gaps.items())]
+
+    def files_worst_first(self) -> tuple[FileReport, ...]:
+        return tuple(sorted(self._files, key=worst_first))
+
+    def _file_report(self, found: _FileHits) -> FileReport:
+        contexts: Iterable[Context] = found.contexts or repeat("text")
+        findings = []
+        for hit, context in zip(found.hits, contexts, strict=False):
+            rating = self._rating(hit.owners)
+            findings.append(
+                Finding(
+                    hit.marker,
+                    hit.line,
+                    hit.column,
+                    context,
+                    rating.severity,
+                    rating.models,
+                    hit.before,
+                    hit.after,
+                    cell=hit.cell,
+                    end=hit.end,
+                    severities=rating.severities,
+                )
+            )
+        ratings = [self._rating(owners) for owners in {hit.owners for hit in found.hits}]
+        unsafe_for: set[int] = set()
+        for rating in ratings:
+            unsafe_for |= rating.unsafe_for
+        severity = max(rating.severity for rating in ratings)
+        return FileReport(found.path, severity, self._names_of(unsafe_for), tuple(findings))
+
+    def _rate(self, owners: tuple[Owner, ...]) -> _Rating:
+        severities: dict[str, Severity] = {}
+        for owner in sorted(owners, key=lambda owner: owner.model):
+            name = self._names[owner.model]
+            severities[name] = max(owner.severity, severities.get(name, owner.severity))
+        return _Rating(
+            severity=max(severities.values()),
+            models=tuple(severities),
+            severities=Severities(severities),
+            unsafe_for=frozenset(owner.model for owner in owners if owner.severity >= Severity.HIGH),
+        )
+
+    def _names_of(self, models: set[int]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self._names[model] for model in sorted(models)))

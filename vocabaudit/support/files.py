@@ -1,19 +1,20 @@
-"""Bounded reads of the files that users hand us, and atomic writes."""
+"""Bounded reads of the files that users hand us, their decoding, and atomic writes."""
 
 import errno
+import io
 import json
 import os
 import stat
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import webencodings
 
 from ..core.errors import VocabauditError, brief
-from .reading import announce
 
 MB = 1 << 20
 MAX_DOCUMENT = 512 * MB
@@ -21,10 +22,14 @@ _MAX_LINKS = 40  # in a chain, as on Linux
 # The extended attributes that say who may use a file: POSIX and NFS ACLs, and the labels of SELinux and Smack.
 _ACCESS_ATTRIBUTES = ("system.", "security.selinux", "security.SMACK64")
 
+# It gets the path, and whether the user named that file as a model.
+_ReadGuard = Callable[[Path, bool], None]
+_read_guard: ContextVar[_ReadGuard | None] = ContextVar("read_guard", default=None)
+
 
 def read_bytes(path: Path, limit: int = MAX_DOCUMENT) -> bytes:
     """The contents of a regular file of at most `limit` bytes. A pipe or a device is refused, as it may never end."""
-    announce(path)
+    announce_read(path)
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -36,6 +41,27 @@ def read_bytes(path: Path, limit: int = MAX_DOCUMENT) -> bytes:
         raise VocabauditError(f"Cannot read {path}: {brief(error)}.") from error
     refuse_lfs_pointer(data, path)
     return data
+
+
+@contextmanager
+def before_each_read(guard: _ReadGuard) -> Iterator[None]:
+    """Lets a command see each file before it is read, so that it can raise if its report would be written over one.
+
+    >>> with before_each_read(lambda path, is_model: print(path, is_model)):
+    ...     announce_read(Path("config.json"))
+    config.json False
+    """
+    token = _read_guard.set(guard)
+    try:
+        yield
+    finally:
+        _read_guard.reset(token)
+
+
+def announce_read(path: Path, is_model: bool = False) -> None:
+    """Says that this file is about to be read."""
+    if guard := _read_guard.get():
+        guard(path, is_model)
 
 
 def refuse_lfs_pointer(head: bytes, path: Path) -> None:
@@ -52,6 +78,20 @@ def decode(data: bytes, errors: str = "strict") -> str:
     """
     text, _encoding = webencodings.decode(data, "utf-8", errors)
     return text
+
+
+def decode_blocks(blocks: Iterable[bytes]) -> Iterator[str]:
+    r"""Like `decode`, for input of any size. Each line ends in "\n".
+
+    Each byte that is not UTF-8 stays one character, so a Latin-1 file has the same columns as in an editor.
+
+    >>> "".join(decode_blocks([b"caf\xe9\r", b"\nb"]))
+    'caf\udce9\nb'
+    """
+    texts, _encoding = webencodings.iter_decode(blocks, "utf-8", "surrogateescape")
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    yield from (newlines.decode(str(text)) for text in texts)
+    yield newlines.decode("", final=True)
 
 
 class EncodedText(NamedTuple):

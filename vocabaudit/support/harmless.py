@@ -9,7 +9,7 @@ from typing import Any
 from ahocorasick_rs import AhoCorasick
 
 from ..core.profile import Profile, marker_texts
-from .json_layout import JsonLayout
+from .json_text import JsonLayout
 
 # What could drive a terminal, break a line, reorder text or fail to encode.
 _CONTROL = "[\x00-\x1f\x7f-\x9f\u061c\u200b-\u200f\u2028-\u202e\u2060-\u2069\ufeff\ud800-\udfff]"

@@ -1,11 +1,12 @@
-"""Finds markers in text, resolving overlaps for each model as its tokenizer would."""
+"""Finds markers: exactly in text, as each model's tokenizer would, and roughly but far faster in raw bytes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
-from ahocorasick_rs import AhoCorasick
+from ahocorasick_rs import AhoCorasick, BytesAhoCorasick
 
 from ..core.findings import Cell, Position
 from ..core.profile import Neighbours, Profile, Severity
@@ -18,6 +19,11 @@ MARGIN = 60  # characters of the line kept on each side of a marker
 _ORDINARY = "ordinary"
 # The tokenizer cuts added tokens out first, so these kinds do not count inside one.
 _YIELDING_KINDS = (_ORDINARY, "character")
+# Five or more characters with no digit, or else any characters. Line ends are left out, since they differ on disk.
+_STEM = re.compile(r"[^\d\n\0]{5,}|[^\n\0]+")
+
+# Says whether some bytes hold any of the stems.
+_Search = Callable[[bytes], bool]
 
 
 class Owner(NamedTuple):
@@ -176,3 +182,63 @@ class _Claims:
         if len(free) == len(owners):
             return owners  # hits share the table's tuple, which saves memory
         return tuple(free)
+
+
+class Sieve:
+    """Catches all bytes that hold a marker, and a few that only look as if they might.
+
+    Hyperscan is the fastest at this, but has no wheel for some platforms. There, Aho-Corasick gives the same answers.
+    It also serves a small job, which would not repay the time that Hyperscan takes to load and compile.
+
+    >>> sieve = Sieve(["<unused7>"])
+    >>> sieve.catches(b"a <unused7>"), sieve.catches(b"a <unused8>"), sieve.catches(b"unused")
+    (True, True, False)
+    """
+
+    def __init__(self, markers: Iterable[str], is_small_job: bool = False) -> None:
+        stems = sorted({_stem(marker) for marker in markers})
+        self.overlap = max(map(len, stems))  # blocks that share this many bytes cannot hide a stem between them
+        self.catches: _Search
+        try:
+            self.catches = _aho_corasick_search(stems) if is_small_job else _hyperscan_search(stems)
+        except ModuleNotFoundError:
+            self.catches = _aho_corasick_search(stems)
+
+
+def _stem(marker: str) -> bytes:
+    """A part of a marker that every occurrence holds. Thousands of numbered placeholders share one.
+
+    >>> _stem("<unused7>")
+    b'<unused'
+    """
+    match = _STEM.search(marker)
+    return match.group().encode() if match else b"\n"
+
+
+def _hyperscan_search(stems: list[bytes]) -> _Search:
+    import hyperscan
+
+    database = hyperscan.Database()
+    # With one id for all, compiling takes time by the square of their number.
+    database.compile(expressions=stems, ids=list(range(len(stems))), flags=0, literal=True)
+
+    def stop_at_first_match(*match: object) -> bool:
+        return True
+
+    def search(data: bytes) -> bool:
+        try:
+            database.scan(data, stop_at_first_match)
+        except hyperscan.ScanTerminated:
+            return True
+        return False
+
+    return search
+
+
+def _aho_corasick_search(stems: list[bytes]) -> _Search:
+    automaton = BytesAhoCorasick(stems)
+
+    def search(data: bytes) -> bool:
+        return bool(automaton.find_matches_as_indexes(data))
+
+    return search

@@ -98,16 +98,13 @@ class OffsetMap:
 class LineMap:
     r"""Leads between the offsets in a text and its lines and columns, which count from 1.
 
-    A line ends at "\n", as for git. To a scan and to editors a lone "\r" ends one too, which `ends_at_return` asks for.
-
-    >>> lines = LineMap("a\nbc")
+    >>> lines = LineMap("a\rbc")
     >>> lines.position(3), lines.offset(2, 2), lines.starts
     (Position(line=2, column=2), 3, [0, 2])
     """
 
-    def __init__(self, text: str, ends_at_return: bool = False) -> None:
-        line_ends = re.finditer(r"\r\n?|\n" if ends_at_return else r"\n", text)
-        self.starts = [0, *(line_end.end() for line_end in line_ends)]
+    def __init__(self, text: str) -> None:
+        self.starts = [0, *(line_end.end() for line_end in re.finditer(r"\r\n?|\n", text))]
 
     def position(self, offset: int) -> Position:
         line = bisect_right(self.starts, offset)

@@ -1,9 +1,11 @@
-"""A child interpreter that runs our functions.
+"""Child interpreters that run our functions: to use all cores, and to bound the work on untrusted input.
 
-Unlike multiprocessing, it neither forks nor imports the caller's script again. So the API works the same under every
-start method, from threads, in notebooks, and in scripts with no `__main__` guard. Only the scan command, whose
-process is all ours, allows a fork: see `forking`.
+Unlike multiprocessing, a worker neither forks nor imports the caller's script again. So the API works the same under
+every start method, from threads, in notebooks, and in scripts with no `__main__` guard. Only the scan command, whose
+process is all ours, calls `allow_forks`.
 """
+
+from __future__ import annotations
 
 import faulthandler
 import gc
@@ -11,31 +13,204 @@ import os
 import pickle
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, Self, TypeVar, cast
 
 from ..core.errors import VocabauditError, brief
 
-# Starts a child as a copy of this process, which takes 2 ms where a new interpreter and its imports take 70.
-#
-# That is only safe in a process that is all ours, so it is off until `allow` is called. The API never calls it.
+if TYPE_CHECKING:
+    from queue import SimpleQueue
+    from subprocess import Popen
+
+T = TypeVar("T")
+Item = TypeVar("Item")
+
+MAX_MEMORY = 1 << 30  # bytes, for a bounded call
+# A bounded call is charged for processor time. By the clock it may take this many times as long, on a busy machine.
+_MAX_SLOWDOWN = 60
+_MAX_WORKERS = 8  # past that, a scan's walk cannot keep up
+# A fork starts with its parent's address space, which counts against the memory limit of a bounded call.
+_MAX_FORKED_SPACE = 96 << 20  # bytes
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+_START = "import sys; sys.path[:] = sys.argv[1:]; from vocabaudit.support.workers import serve; serve()"
+_DIED = "A worker process died, so there is no result. Was memory short?"
+
+_may_fork = False
+_own_arguments: list[object] = []  # in a child: the object that was made for it, if any
 
 
-# A copy starts with its parent's address space, which counts against the memory limit of a bounded call.
-_MAX_ADDRESS_SPACE = 96 << 20  # bytes
-
-_is_allowed = False
+class WorkerDiedError(VocabauditError):
+    """The child ended or failed, so a call has no result."""
 
 
-def allow() -> None:
-    global _is_allowed
-    _is_allowed = True
+class Worker:
+    """Runs one call at a time in a child. The child starts when it is needed, and so does another after it has died.
+
+    >>> with Worker() as worker:
+    ...     worker.call(max, 2, 3)
+    3
+
+    `make` runs once in each child, and every call gets its result as the first argument.
+
+    >>> from functools import partial
+    >>> with Worker(partial(str, "a-b")) as worker:
+    ...     worker.call(str.split, "-")
+    ['a', 'b']
+    """
+
+    def __init__(self, make: Callable[[], object] | None = None) -> None:
+        self._make = make
+        self._child: _Fork | Popen[bytes] | None = None
+        self._is_made = False
+        self.is_closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Run a function that can be pickled, and wait for its result."""
+        return cast(T, self._call(None, function, arguments))
+
+    def call_bounded(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
+        """Like `call`, for work on untrusted input.
+
+        Raises WorkerDiedError if it needs more than `seconds` of processor time, or more than MAX_MEMORY. Time spent
+        waiting for a processor is not counted, so a busy machine gives the same result as an idle one.
+        """
+        return cast(T, self._call(seconds, function, arguments))
+
+    def start(self) -> _Fork | Popen[bytes]:
+        """Start the child if there is none, without waiting for it."""
+        if self.is_closed:
+            raise WorkerDiedError(_DIED)
+        child = self._child
+        if child is None:
+            self._child = child = _Fork() if can_fork() else _start_interpreter()
+            self._is_made = False
+        return child
+
+    def close(self) -> None:
+        """End the child for good. A call that waits in another thread raises WorkerDiedError."""
+        self.is_closed = True
+        self._end_child()
+
+    def _call(self, seconds: float | None, function: Callable[..., object], arguments: tuple[Any, ...]) -> object:
+        child = self.start()
+        if self._make and not self._is_made:
+            try:
+                self._exchange(child, (None, _keep_made, (self._make,)))
+            except WorkerDiedError as error:  # which callers would blame on their input
+                raise VocabauditError(str(error)) from error
+            self._is_made = True
+        return self._exchange(child, (seconds, function, arguments))
+
+    def _exchange(self, child: _Fork | Popen[bytes], request: object) -> object:
+        assert child.stdin and child.stdout
+        try:
+            pickle.dump(request, child.stdin)
+            child.stdin.flush()
+            failure, result = pickle.load(child.stdout)
+        except (OSError, EOFError, ValueError, pickle.UnpicklingError):
+            failure, result = WorkerDiedError(_DIED), None
+        if isinstance(failure, WorkerDiedError):
+            self._end_child()
+        if failure:
+            raise failure
+        return result
+
+    def _end_child(self) -> None:
+        child, self._child = self._child, None
+        if child is None:
+            return
+        child.kill()
+        for pipe in (child.stdout, child.stdin):
+            assert pipe
+            with suppress(OSError):  # closing flushes into a pipe that is gone
+                pipe.close()
+        child.wait()
 
 
-def is_possible() -> bool:
+def worker_count() -> int:
+    # A container may have fewer cores than the machine.
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, _MAX_WORKERS)
+
+
+def in_workers(
+    work: Callable[[Worker, Item], T], items: Iterable[Item], count: int, make: Callable[[], object] | None = None
+) -> Generator[T, None, None]:
+    """Yields `work(worker, item)` for each item, in no fixed order. To close the generator ends the workers.
+
+    Each of the `count` workers has a thread here, in which `work` runs. They work while `items` is still being read.
+
+    >>> sorted(in_workers(lambda worker, number: worker.call(abs, number), [-1, -2, 3], count=1))
+    [1, 2, 3]
+    """
+    from queue import SimpleQueue  # a scan of a few files has no need of threads
+    from threading import Thread
+
+    jobs: SimpleQueue[tuple[Item] | None] = SimpleQueue()  # None wakes a thread, so that it ends
+    results: SimpleQueue[T | Exception] = SimpleQueue()
+
+    workers = [Worker(make) for _ in range(count)]
+    try:
+        for worker in workers:
+            worker.start()  # before any thread does, which would rule out a fork
+        for worker in workers:
+            Thread(target=_drive, args=[worker, work, jobs, results], daemon=True).start()
+        waiting = 0
+        for item in items:
+            jobs.put((item,))
+            waiting += 1
+            while not results.empty():
+                waiting -= 1
+                yield _next_result(results)
+        for _ in range(waiting):
+            yield _next_result(results)
+    finally:
+        for worker in workers:
+            worker.close()
+        for _ in workers:
+            jobs.put(None)
+
+
+def _drive(
+    worker: Worker,
+    work: Callable[[Worker, Item], T],
+    jobs: SimpleQueue[tuple[Item] | None],
+    results: SimpleQueue[T | Exception],
+) -> None:
+    with worker:
+        while (job := jobs.get()) and not worker.is_closed:
+            try:
+                results.put(work(worker, *job))
+            except Exception as error:  # the main thread raises it
+                results.put(error)
+
+
+def _next_result(results: SimpleQueue[T | Exception]) -> T:
+    result = results.get()
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def allow_forks() -> None:
+    """Lets a child be a copy of this process, which spares it the start of an interpreter and all its imports.
+
+    That is only safe in a process that is all ours, so the API never calls this.
+    """
+    global _may_fork
+    _may_fork = True
+
+
+def can_fork() -> bool:
     """Whether a copy would work as a new interpreter does. A lock that another thread holds would stay locked in it."""
-    if not _is_allowed or sys.platform != "linux":
+    if not _may_fork or sys.platform != "linux":
         return False
     if not (sys.stdin and sys.stdout and sys.stderr):  # a pipe would get the number of the one that is closed
         return False
@@ -45,13 +220,13 @@ def is_possible() -> bool:
             pages = int(sizes.read().split()[0])
     except OSError:
         return False
-    return len(threads) == 1 and pages * os.sysconf("SC_PAGE_SIZE") <= _MAX_ADDRESS_SPACE
+    return len(threads) == 1 and pages * os.sysconf("SC_PAGE_SIZE") <= _MAX_FORKED_SPACE
 
 
-class Fork:
-    """A copy of this process that runs `serve(requests, replies)`. It has what a Worker needs of `subprocess.Popen`."""
+class _Fork:
+    """A copy of this process that answers calls. It has what a Worker needs of `subprocess.Popen`."""
 
-    def __init__(self, serve: Callable[[BinaryIO, BinaryIO], None]) -> None:
+    def __init__(self) -> None:
         child_input, our_output = os.pipe()
         our_input, child_output = os.pipe()
         self._pid = os.fork()
@@ -60,7 +235,8 @@ class Fork:
                 gc.freeze()  # the parent's garbage is not the child's to clean up
                 sys.path[:] = [path for path in sys.path if path]  # "" is the working directory, maybe a stranger's
                 _keep_only(child_input, child_output)
-                serve(open(0, "rb"), open(1, "wb"))  # noqa: SIM115 (they end with the process)
+                _own_arguments.clear()  # the parent may be a worker too
+                _answer_calls(open(0, "rb"), open(1, "wb"))  # noqa: SIM115 (they end with the process)
             finally:
                 os._exit(0)  # never back into the parent's code
         os.close(child_input)
@@ -90,68 +266,7 @@ def _keep_only(new_stdin: int, new_stdout: int) -> None:
     os.closerange(3, highest + 1)
 
 
-if TYPE_CHECKING:
-    from subprocess import Popen
-
-T = TypeVar("T")
-
-MAX_MEMORY = 1 << 30  # bytes, for a bounded call
-# A bounded call is charged for processor time. By the clock it may take this many times as long, on a busy machine.
-_MAX_SLOWDOWN = 60
-_OBJECTS_BETWEEN_COLLECTIONS = 100_000
-
-_START = "import sys; sys.path[:] = sys.argv[1:]; from vocabaudit.support.workers import serve; serve()"
-
-
-class WorkerDiedError(VocabauditError):
-    """The child ended or failed, so a call has no result."""
-
-
-class Worker:
-    """One child, which runs one call at a time.
-
-    >>> worker = Worker()
-    >>> worker.call(max, 2, 3)
-    3
-    >>> worker.stop()
-    """
-
-    def __init__(self) -> None:
-        self._process = Fork(_answer_calls) if is_possible() else _start_interpreter()
-
-    def call(self, function: Callable[..., T], *arguments: Any) -> T:
-        """Run a module-level function in the child, and wait for its result."""
-        requests, replies = self._process.stdin, self._process.stdout
-        assert requests and replies
-        try:
-            pickle.dump((function, arguments), requests)
-            requests.flush()
-            failure, result = pickle.load(replies)
-        except (OSError, EOFError, ValueError, pickle.UnpicklingError) as error:
-            raise WorkerDiedError("A worker process died, so there is no result. Was memory short?") from error
-        if failure:
-            raise failure
-        return cast(T, result)
-
-    def call_bounded(self, seconds: float, function: Callable[..., T], *arguments: Any) -> T:
-        """Like `call`, for work on untrusted input.
-
-        Raises WorkerDiedError if it needs more than `seconds` of processor time, or more than MAX_MEMORY. Time spent
-        waiting for a processor is not counted, so a busy machine gives the same result as an idle one.
-        """
-        return cast(T, self.call(_bounded, seconds, function, arguments))
-
-    def stop(self) -> None:
-        """End the child. A call that waits in another thread raises WorkerDiedError."""
-        self._process.kill()
-        for pipe in (self._process.stdout, self._process.stdin):
-            assert pipe
-            with suppress(OSError):  # closing flushes into a pipe that is gone
-                pipe.close()
-        self._process.wait()
-
-
-def _start_interpreter() -> "Popen[bytes]":
+def _start_interpreter() -> Popen[bytes]:
     import subprocess  # slow to import, and a scan seldom needs it
 
     # An empty entry means the working directory, which may be a stranger's repository.
@@ -166,13 +281,38 @@ def _start_interpreter() -> "Popen[bytes]":
     )
 
 
-def _bounded(seconds: float, function: Callable[..., T], arguments: tuple[Any, ...]) -> T:
-    _limit_memory()
-    _start_timers(seconds)
-    try:
-        return function(*arguments)
-    finally:
-        _stop_timers()
+def serve() -> None:
+    """Where a new interpreter starts."""
+    _answer_calls(sys.stdin.buffer, sys.stdout.buffer)
+
+
+def _answer_calls(requests: BinaryIO, replies: BinaryIO) -> None:
+    """The child's whole life: it answers each pickled call with an error and a result, one of them None."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # results are many small objects, with no cycles
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent decides
+    reply: tuple[VocabauditError | None, Any]
+    while True:
+        try:
+            seconds, function, arguments = pickle.load(requests)
+        except EOFError:
+            return
+        try:
+            if seconds is not None:
+                _limit_memory()
+                _start_timers(seconds)
+            reply = None, function(*_own_arguments, *arguments)
+        except VocabauditError as error:
+            reply = error, None
+        except Exception as error:
+            reply = WorkerDiedError(f"A worker process failed ({brief(error)}), so there is no result."), None
+        if seconds is not None:
+            _stop_timers()
+        pickle.dump(reply, replies)
+        replies.flush()
+
+
+def _keep_made(make: Callable[[], object]) -> None:
+    _own_arguments.append(make())
 
 
 def _limit_memory() -> None:
@@ -198,28 +338,3 @@ def _stop_timers() -> None:
     if sys.platform != "win32":
         signal.setitimer(signal.ITIMER_PROF, 0)
     faulthandler.cancel_dump_traceback_later()
-
-
-def serve() -> None:
-    """Where a new interpreter starts."""
-    _answer_calls(sys.stdin.buffer, sys.stdout.buffer)
-
-
-def _answer_calls(requests: BinaryIO, replies: BinaryIO) -> None:
-    """The child's whole life: it answers each pickled call with an error and a result, one of them None."""
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)  # results are many small objects, with no cycles
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the whole group; the parent decides
-    reply: tuple[VocabauditError | None, Any]
-    while True:
-        try:
-            function, arguments = pickle.load(requests)
-        except EOFError:
-            return
-        try:
-            reply = None, function(*arguments)
-        except VocabauditError as error:
-            reply = error, None
-        except Exception as error:
-            reply = WorkerDiedError(f"A worker process failed ({brief(error)}), so there is no result."), None
-        pickle.dump(reply, replies)
-        replies.flush()

@@ -6,10 +6,14 @@ and a grammar or a language is loaded only when a file needs it.
 
 from __future__ import annotations
 
+import posixpath
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from ..support.workers import Worker, WorkerDiedError
 
 if TYPE_CHECKING:
     import tree_sitter
@@ -17,6 +21,18 @@ if TYPE_CHECKING:
     from ..core.findings import Context
     from .language import Language
     from .source import Source
+
+MAX_PARSED = 1_000_000  # characters
+MAX_PARSE_SECONDS = 5  # of processor time, for one file
+
+# Files that coding agents put into the prompt by themselves.
+_PROMPT = re.compile(
+    r"(^|/)((agents?|claude|gemini|qwen|crush|warp)(\.\w+)?\.md|conventions\.md|copilot-instructions\.md"
+    r"|\.(cursorrules|windsurfrules|clinerules|roorules|goosehints|rules))$"
+    r"|(^|/)(\.(cursor|claude|windsurf|roo|continue)/rules|\.clinerules|\.github/instructions|\.kiro/steering)/",
+    re.IGNORECASE,
+)
+_PROSE = frozenset([".md", ".mdx", ".markdown", ".rst", ".txt", ".adoc", ".log", ".csv", ".tsv"])
 
 
 class Syntax(NamedTuple):
@@ -45,6 +61,34 @@ _SUFFIXES = {
 }
 # By the suffix of a file.
 LANGUAGES = {suffix: syntax for syntax, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
+
+
+def is_prompt_file(path: str) -> bool:
+    """Whether coding agents put this file into their prompt by themselves.
+
+    >>> is_prompt_file("web/AGENTS.md"), is_prompt_file("README.md")
+    (True, False)
+    """
+    return bool(_PROMPT.search(path))
+
+
+def classify(worker: Worker, path: str, text: str | None, offsets: Sequence[int]) -> list[Context] | None:
+    """The context at each offset, from the file's name or else its syntax. None if it is too large or hard to parse.
+
+    The worker parses it: on 20 kB of odd C#, tree-sitter takes 7 GB in one step that nothing can stop.
+    """
+    name = posixpath.basename(path)
+    _, suffix = posixpath.splitext(name.lower())
+    if is_prompt_file(path):
+        return ["prompt"] * len(offsets)
+    if suffix in _PROSE and name != "CMakeLists.txt":
+        return ["text"] * len(offsets)
+    if text is None or len(text) > MAX_PARSED:
+        return None
+    try:
+        return worker.call_bounded(MAX_PARSE_SECONDS, contexts_at, name, suffix, text, offsets)
+    except WorkerDiedError:
+        return None
 
 
 def contexts_at(name: str, suffix: str, text: str, offsets: Sequence[int]) -> list[Context]:

@@ -1,16 +1,15 @@
 """A source text with its syntax tree. The tree counts bytes, and everything else here counts characters."""
 
-import re
-from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
 
+from ..support.text import OffsetMap
+
 T = TypeVar("T")
 
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 _MAX_QUERIED = 30_000  # nodes; a query counts depth in 16 bits, and takes quadratic time in a deeper tree
 
 
@@ -32,13 +31,7 @@ class Source:
         self._stand_in = stand_in
         self._parents: dict[Node, tuple[Node, int]] = {}  # each with the node's index among its children
         self._inherited: dict[object, dict[Node, Any]] = {}
-        # Where each character of several bytes ends, and by how much bytes outnumber characters from there on.
-        self._wide_ends = [0]
-        self._surpluses = [0]
-        for wide in _NOT_ASCII.finditer(text):
-            surplus = self._surpluses[-1] + len(wide.group().encode()) - 1
-            self._wide_ends.append(wide.end() + surplus)
-            self._surpluses.append(surplus)
+        self._offset = OffsetMap.of_utf8(text).old_offset
 
     @cached_property
     def root(self) -> Node:
@@ -121,10 +114,6 @@ class Source:
         for index, child in enumerate(children):
             self._parents[child] = parent, index
         return children
-
-    def _offset(self, byte: int) -> int:
-        last_wide = bisect_right(self._wide_ends, byte) - 1
-        return byte - self._surpluses[last_wide]
 
 
 @cache

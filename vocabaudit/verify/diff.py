@@ -79,15 +79,6 @@ def split_lines(text: str) -> list[str]:
     return text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
 
 
-def line_starts(text: str) -> list[int]:
-    r"""The offset of each line that `split_lines` gives.
-
-    >>> line_starts("a\r\nb\n")
-    [0, 3, 5]
-    """
-    return [0, *(line_end.end() for line_end in _LINE_END.finditer(text))]
-
-
 def follow_renames(files: Sequence[ChangedFile]) -> list[ChangedFile]:
     """Give a new file the old lines of a deleted one, if it holds at least half of them.
 

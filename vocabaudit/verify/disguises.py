@@ -7,10 +7,10 @@ can be read.
 import html
 import re
 import sys
-from bisect import bisect_right
+from bisect import bisect_left
 
 from ..codec.encoder import Encoder
-from ..support.text import Edit, apply
+from ..support.text import Edit, OffsetMap, apply
 
 _RESPELLING = re.compile(
     r"""
@@ -44,17 +44,12 @@ def with_plain_markers(encoder: Encoder, text: str) -> str:
     if not respellings:
         return text
     plain = apply(text, respellings)
-    plain_starts = []
-    growth = 0
-    for start, end, meaning in respellings:
-        plain_starts.append(start + growth)
-        growth += len(meaning) - (end - start)
+    offsets = OffsetMap(respellings)
+    starts = [edit.start for edit in respellings]
     inside_markers: set[int] = set()
     for marker in encoder.markers_in(plain):
-        for index in range(bisect_right(plain_starts, marker.start - 1), bisect_right(plain_starts, marker.end - 1)):
-            is_joint_before = plain_starts[index] == marker.start and not respellings[index].replacement
-            if not is_joint_before:
-                inside_markers.add(index)
+        start, end = offsets.old_span(marker.start, marker.end)
+        inside_markers.update(range(bisect_left(starts, start), bisect_left(starts, end)))
     return apply(text, [respellings[index] for index in sorted(inside_markers)])
 
 
@@ -124,31 +119,14 @@ class Undisguised:
     >>> plain.text
     'a <b> c'
     >>> plain.original_span(2, 5)
-    (2, 10)
+    Span(start=2, end=10)
     """
 
     def __init__(self, original: str, keep_full_width: bool) -> None:
-        # From offset `_offsets[i]` of the plain text on, the original is `_shifts[i]` characters ahead.
-        self._offsets = [0]
-        self._shifts = [0]
-        parts = []
-        done = 0
-        for match in _DISGUISE.finditer(original):
-            disguise = match.group()
-            if keep_full_width and disguise in _ASCII_OF_FULL_WIDTH:
-                continue
-            replacement = _ASCII_OF_FULL_WIDTH.get(disguise, "")
-            parts += [original[done : match.start()], replacement]
-            done = match.end()
-            shift = self._shifts[-1] + len(disguise) - len(replacement)
-            self._offsets.append(done - shift)
-            self._shifts.append(shift)
-        self.text = "".join(parts) + original[done:]
-
-    def original_span(self, start: int, end: int) -> tuple[int, int]:
-        """Where `self.text[start:end]` stands in the original, without the disguises just before and after it."""
-        last = end - 1
-        return self._original_offset(start), self._original_offset(last) + 1
-
-    def _original_offset(self, offset: int) -> int:
-        return offset + self._shifts[bisect_right(self._offsets, offset) - 1]
+        edits = [
+            Edit(match.start(), match.end(), _ASCII_OF_FULL_WIDTH.get(match.group(), ""))
+            for match in _DISGUISE.finditer(original)
+            if not (keep_full_width and match.group() in _ASCII_OF_FULL_WIDTH)
+        ]
+        self.text = apply(original, edits)
+        self.original_span = OffsetMap(edits).old_span

@@ -14,11 +14,11 @@ from ..codec.infix import InfixSpelling
 from ..codec.same_length import SHORTEST, SameLengthSpelling
 from ..codec.spelling import ANY_CASE, STEM, holds_stem
 from ..codec.word import END, ESCAPE, sentinel, squeezed
-from ..scan.json_names import is_notebook
 from ..support.files import EncodedText, read_bytes, write_atomic
-from ..support.text import Edit, apply
+from ..support.json_text import is_notebook
+from ..support.text import Edit, LineMap, apply
 from .damage import Damage, damage_at
-from .diff import ChangedFile, Hunk, Line, added_lines, line_starts, removed_lines
+from .diff import ChangedFile, Hunk, Line, added_lines, removed_lines
 from .disguises import Undisguised, has_disguise
 
 # Finds the chosen models' sentinels in a line, in every spelling, and their near misses.
@@ -263,10 +263,10 @@ def restore_sentinels(sentinels: Sequence[Damage]) -> None:
 def _restore_file(path: Path, sentinels: Sequence[Damage]) -> None:
     data = read_bytes(path)
     content = EncodedText.of(data)
-    starts = line_starts(content.text)
+    lines = LineMap(content.text)
     edits = []
     for sentinel in sentinels:
-        start = starts[sentinel.line - 1] + sentinel.column - 1
+        start = lines.offset(sentinel.line, sentinel.column)
         marker = sentinel.marker
         if is_notebook(sentinel.path):  # there it stands in a JSON string, where a quote needs its escape
             marker = json.dumps(marker, ensure_ascii=False)[1:-1]

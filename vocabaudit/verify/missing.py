@@ -6,7 +6,6 @@ import stat
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -14,15 +13,15 @@ from ..codec.encoder import Encoder
 from ..core.errors import VocabauditError
 from ..project.git import git_paths
 from ..project.walk import relative
-from ..scan.context import MAX_PARSED, MAX_SECONDS, Classifier
 from ..support.files import MB
 from ..support.harmless import without_surrogates
+from ..support.text import LineMap
 from ..support.workers import Worker, WorkerDiedError
-from ..syntax import LANGUAGES
+from ..syntax import LANGUAGES, MAX_PARSE_SECONDS, MAX_PARSED, classify
 from ..syntax.strings import is_valid
 from .changes import read_current, text_lines
 from .damage import Damage, damage_at
-from .diff import ChangedFile, Hunk, Line, added_lines, find_hunks, line_starts, removed_lines
+from .diff import ChangedFile, Hunk, Line, added_lines, find_hunks, removed_lines
 from .disguises import with_plain_markers
 from .lines import Loss, find_occurrences, trace_losses
 from .strings import parse_files, suffix_of
@@ -223,18 +222,16 @@ def _is_the_syntax_error(file: ChangedFile, line: Line) -> bool:
     """Whether the parser rejects the line, and accepts the file without it. In a comment, say, a quote is harmless."""
     index = line.number - 1
     without_line = [*file.new_lines[:index], *file.new_lines[index + 1 :]]
-    worker = Worker()
     try:
-        return not _parses(worker, file.path, file.new_lines) and _parses(worker, file.path, without_line)
+        with Worker() as worker:
+            return not _parses(worker, file.path, file.new_lines) and _parses(worker, file.path, without_line)
     except WorkerDiedError:
         return False
-    finally:
-        worker.stop()
 
 
 def _parses(worker: Worker, path: str, lines: Sequence[str]) -> bool:
     text = without_surrogates("\n".join(lines))
-    return len(text) <= MAX_PARSED and worker.call_bounded(MAX_SECONDS, is_valid, suffix_of(path), text)
+    return len(text) <= MAX_PARSED and worker.call_bounded(MAX_PARSE_SECONDS, is_valid, suffix_of(path), text)
 
 
 @dataclass(frozen=True, slots=True)
@@ -324,15 +321,15 @@ def _without_escapes_in_prose(encoder: Encoder, files: Sequence[ChangedFile], lo
             respelt[loss.damage.path].append(loss.damage)
         else:
             damage.append(loss.damage)
-    with closing(Classifier()) as classifier:
+    with Worker() as worker:
         for file in files:
             if file.path not in respelt:
                 continue
             text = without_surrogates("\n".join(file.new_lines))
-            starts = line_starts(text)
+            lines = LineMap(text)
             escapes = sorted(respelt[file.path], key=lambda one: (one.line, one.column))
-            offsets = [starts[one.line - 1] + one.column - 1 for one in escapes]
-            contexts = classifier.classify(file.path, text if len(text) <= MAX_PARSED else None, offsets)
+            offsets = [lines.offset(one.line, one.column) for one in escapes]
+            contexts = classify(worker, file.path, text, offsets)
             for index, escape in enumerate(escapes):
                 if contexts is None or contexts[index] in ("string", "code"):
                     damage.append(escape)

@@ -11,10 +11,10 @@ from functools import cached_property
 from itertools import accumulate
 
 from ..project.notebooks import Notebook, Passage
-from ..scan.json_names import is_notebook
-from ..scan.json_text import Positions
+from ..support.json_text import is_notebook
+from ..support.text import LineMap
 from .damage import Damage
-from .diff import ChangedFile, line_starts, split_lines
+from .diff import ChangedFile, split_lines
 
 
 class Notebooks:
@@ -72,21 +72,21 @@ class _Part:
         self.text = "".join(f"{passage.text}\n" for passage in self._passages)
 
     @cached_property
-    def _line_starts(self) -> Sequence[int]:
-        return line_starts(self.text)
+    def _lines(self) -> LineMap:
+        return LineMap(self.text)
 
     @cached_property
-    def _positions(self) -> Positions:
-        return Positions(self._raw)
+    def _raw_lines(self) -> LineMap:
+        return LineMap(self._raw)
 
     def in_file(self, damage: Damage) -> Damage:
         if not self._passages:
             return replace(damage, path=self.path, line=1, column=1)
-        offset = self._line_starts[min(damage.line, len(self._line_starts)) - 1] + damage.column - 1
+        offset = self._lines.offset(damage.line, damage.column)
         index = min(bisect_right(self._starts, offset), len(self._passages)) - 1
         offset -= self._starts[index]
         start, end = self._notebook.raw_span(self._passages[index], offset, offset + len(damage.found))
-        line, column = self._positions.of(start)
+        line, column = self._raw_lines.position(start)
         damage = replace(damage, path=self.path, line=line, column=column)
         if not damage.is_fixable:
             return damage

@@ -2,19 +2,18 @@
 
 import posixpath
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from ..codec.encoder import Encoder
-from ..scan.context import MAX_PARSED, MAX_SECONDS
 from ..support.harmless import without_surrogates
-from ..support.text import Span
+from ..support.text import LineMap, Span
 from ..support.workers import Worker, WorkerDiedError
-from ..syntax import LANGUAGES
+from ..syntax import LANGUAGES, MAX_PARSE_SECONDS, MAX_PARSED
 from ..syntax.strings import Place, String, Use, strings_in
-from .diff import ChangedFile, Hunk, Line, line_starts
+from .diff import ChangedFile, Hunk, Line
 from .disguises import with_plain_markers
 
 _CONTEXT = 1  # lines on each side of a hunk, into which a split marker may reach
@@ -27,7 +26,7 @@ class Version:
         self._path = path
         self._lines = lines
         self.text = "\n".join(lines)
-        self._starts = line_starts(self.text)
+        self._line_map = LineMap(self.text)
         self.regions = [Span(self._offset(region.start), self._offset(region.stop) - 1) for region in regions]
         self._region_ends = [region.end for region in self.regions]
         self.strings: list[String] = []
@@ -38,11 +37,12 @@ class Version:
 
     def line_at(self, offset: int) -> tuple[Line, int]:
         """The line that holds an offset, and the offset within it."""
-        index = bisect_right(self._starts, offset) - 1
-        return Line(self._path, index + 1, self._lines[index]), offset - self._starts[index]
+        number, column = self._line_map.position(offset)
+        return Line(self._path, number, self._lines[number - 1]), column - 1
 
     def _offset(self, index: int) -> int:
-        return self._starts[max(index, 0)] if index < len(self._starts) else len(self.text) + 1
+        starts = self._line_map.starts
+        return starts[max(index, 0)] if index < len(starts) else len(self.text) + 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,8 +60,7 @@ def parse_files(
     encoder: Encoder, files: Sequence[ChangedFile], hunks: Mapping[str, Sequence[Hunk]], unparsed: list[str]
 ) -> Iterator[ParsedFile]:
     """Each file that can be judged by value. One that should be, and cannot, is added to `unparsed`."""
-    worker = None
-    try:
+    with Worker() as worker:
         for file in files:
             if suffix_of(file.path) not in LANGUAGES or not file.old_lines or not file.new_lines:
                 continue
@@ -70,19 +69,14 @@ def parse_files(
                 continue
             old = Version(file.path, file.old_lines, old_regions)
             new = Version(file.path, file.new_lines, new_regions)
-            worker = worker or Worker()
             try:
                 is_read = all(_read_strings(worker, suffix_of(file.path), version) for version in (old, new))
             except WorkerDiedError:
-                worker.stop()
-                worker, is_read = None, False
+                is_read = False
             if is_read:
                 yield ParsedFile(file.path, old, new)
             else:
                 unparsed.append(file.path)
-    finally:
-        if worker:
-            worker.stop()
 
 
 def _regions(hunks: Sequence[Hunk]) -> tuple[list[range], list[range]]:
@@ -106,7 +100,9 @@ def _may_hold_marker(encoder: Encoder, lines: Sequence[str], region: range) -> b
 def _read_strings(worker: Worker, suffix: str, version: Version) -> bool:
     if len(version.text) > MAX_PARSED:
         return False
-    strings = worker.call_bounded(MAX_SECONDS, strings_in, suffix, without_surrogates(version.text), version.regions)
+    strings = worker.call_bounded(
+        MAX_PARSE_SECONDS, strings_in, suffix, without_surrogates(version.text), version.regions
+    )
     version.strings = strings or []
     return strings is not None
 

@@ -27,13 +27,11 @@ def render(template: str, named: Mapping[str, str]) -> dict[str, str]:
     """
     if len(template) > MAX_LENGTH:
         raise TemplateError(f"it is over the limit of {MAX_LENGTH:,} characters")
-    worker = Worker()
     try:
-        texts, failure = worker.call_bounded(MAX_SECONDS, _render_all, template, dict(named))
+        with Worker() as worker:
+            texts, failure = worker.call_bounded(MAX_SECONDS, _render_all, template, dict(named))
     except WorkerDiedError as error:
         raise TemplateError(f"it did not end within {MAX_SECONDS} seconds and {MAX_MEMORY >> 30} GB") from error
-    finally:
-        worker.stop()
     if not texts:
         raise TemplateError(failure)
     return texts

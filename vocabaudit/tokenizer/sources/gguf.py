@@ -8,8 +8,7 @@ from typing import Any, BinaryIO, Literal
 
 from ...core.errors import VocabauditError, brief
 from ...core.vocabulary import Change, Claim, Facts, Losses, Setting, Token, Vocabulary, table_of
-from ...support.files import MB, refuse_lfs_pointer
-from ...support.reading import announce
+from ...support.files import MB, announce_read, refuse_lfs_pointer
 from .. import token_names
 from .round_trip import SPACE_SYMBOL, measure
 
@@ -44,7 +43,7 @@ _VISIBLE_BYTES = frozenset([*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE,
 
 def read(path: Path) -> Vocabulary:
     try:
-        announce(path)
+        announce_read(path)
         with path.open("rb") as file:
             refuse_lfs_pointer(file.peek(64), path)
             return from_metadata(read_header(file, str(path)), path.stem, str(path))
