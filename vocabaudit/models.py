@@ -1,4 +1,4 @@
-"""From a MODEL, as the user names it, to its profile.
+"""From a MODEL, as the user names it, to its profile: `read_model` reads its source, and `rate` audits what was read.
 
 Readers and the audit are imported on use, so that a scan with a built-in profile starts fast.
 """
@@ -7,13 +7,14 @@ from __future__ import annotations
 
 import os
 import re
+import warnings
 from collections.abc import Container, Iterable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from .core.errors import VocabauditError
+from .core.errors import VocabauditError, VocabauditWarning
 from .core.profile import Profile
 from .core.progress import Progress, silent
 from .support.files import announce_read
@@ -23,17 +24,13 @@ if TYPE_CHECKING:
     from .core.vocabulary import Vocabulary
     from .tokenizer.sources.ollama_store import StoredModel
 
+
 Model = str | os.PathLike[str] | Profile
 
 BUDGET = 300  # requests: enough for every marker of the catalog, with one for each numbered family
 NOT_A_URL = "A server's URL must start with http:// or https://."
 
 _ALMOST_A_URL = re.compile(r"\w+://|[\w.-]+:\d+(/|#|$)")  # another scheme, or a host and a port with no scheme
-# These have always won over a folder of the same name. Never add one: it would hide a folder that somebody relies on.
-_FIRST_NAMES = frozenset(
-    "deepseek-v3 deepseek-v4 gemma3 gemma4 glm-4.6 gpt-oss kimi-k2 laguna llama3 minimax-m2 mistral phi-4 qwen2.5 "
-    "qwen3 qwen3-coder qwen3.5 qwen3.6 smollm2 tiktoken".split()
-)
 
 
 def load_profile(model: str | os.PathLike[str], *, max_requests: int = BUDGET, weights: bool = False) -> Profile:
@@ -50,6 +47,28 @@ def load_profile(model: str | os.PathLike[str], *, max_requests: int = BUDGET, w
     return _load(model, silent, max_requests, weights)
 
 
+def load_models(models: Model | Iterable[Model]) -> tuple[Profile, ...]:
+    """As `load_profiles`, for the public API, which takes one model or several."""
+    return load_profiles([models] if isinstance(models, (str, os.PathLike, Profile)) else models)
+
+
+def load_profiles(
+    models: Iterable[Model], progress: Progress = silent, max_requests: int = BUDGET, weights: bool = False
+) -> tuple[Profile, ...]:
+    """The profile of each model, once, and under a name that no other has.
+
+    >>> [profile.name for profile in load_profiles(["qwen3", "gpt-oss", "qwen3"])]
+    ['qwen3', 'gpt-oss']
+    """
+    profiles: dict[str, Profile] = {}
+    for model in models:
+        profile = _load(model, progress, max_requests, weights)
+        if profile not in profiles.values():
+            name = _free_name(profile.name, profiles)
+            profiles[name] = replace(profile, name=name)
+    return tuple(profiles.values())
+
+
 def _load(model: Model, progress: Progress, max_requests: int, weights: bool) -> Profile:
     found = model if isinstance(model, Profile) else read_model(model, progress, max_requests)
     profile = rate(found)
@@ -60,6 +79,81 @@ def _load(model: Model, progress: Progress, max_requests: int, weights: bool) ->
     from .tokenizer.weights import add_undertrained
 
     return add_undertrained(profile, found, progress)
+
+
+def read_model(
+    model: str | os.PathLike[str], progress: Progress = silent, max_requests: int = BUDGET
+) -> Vocabulary | Profile:
+    """Read a MODEL without rating it. It is tried as a server, a built-in name, a path, Ollama's name and the Hub's.
+
+    A path object is only ever a path. Built-in models and saved profiles are rated already, and give a Profile.
+    """
+    if is_url(model):
+        from .servers import connect
+
+        with connect(str(model)) as server:
+            return replace(server.vocabulary(progress, max_requests), encoder=None)
+    if isinstance(model, str) and (built_in := load_built_in(model)):
+        return built_in
+    name = os.fspath(model)
+    path = os.path.expanduser(name)
+    if os.path.exists(path):
+        announce_read(Path(path), is_model=True)
+        progress(f"Reading {name}", 0, None)
+        return _read_path(Path(path))
+    if isinstance(model, str) and (found := _read_from_ollama(model) or _read_from_hub(model, progress)):
+        return found
+    raise VocabauditError(_explain_unknown(name))
+
+
+def rate(found: Vocabulary | Profile) -> Profile:
+    """Audit what `read_model` gave, unless it is a profile already."""
+    if isinstance(found, Profile):
+        return found
+    from .tokenizer.audit import audit
+
+    return audit(found)
+
+
+def load_built_in(name: str, folder: Path = Path()) -> Profile | None:
+    """The profile of a built-in name. It warns if `folder`, where a path would start, has an entry of that name too."""
+    built_in = catalog.find(name)
+    if built_in is None:
+        return None
+    path = folder / name
+    if os.path.exists(path):
+        kind = "folder" if os.path.isdir(path) else "file"
+        message = f"{name} is the built-in model, not the {kind} {as_argument(path)}. To use that, write ./{name}."
+        warnings.warn(message, VocabauditWarning, stacklevel=1)
+    return catalog.load(built_in)
+
+
+def load_named(name: str, folder: Path = Path()) -> Profile | None:
+    """The profile of a built-in name, or of one of Ollama's names. This never uses the network.
+
+    >>> load_named("Qwen3").name, load_named("org/name")
+    ('qwen3', None)
+    """
+    found = load_built_in(name, folder) or _read_from_ollama(name)
+    return replace(rate(found), argument=name) if found else None
+
+
+def is_built_in(model: str) -> bool:
+    """Whether this is a built-in name, in any case. Such a name is never a path, so no scanned file can stand in."""
+    return catalog.find(model) is not None
+
+
+def is_url(model: object) -> bool:
+    """Whether a MODEL is a server's URL. The address of a model's page is not.
+
+    >>> is_url("http://localhost:8080"), is_url("https://huggingface.co/org/name")
+    (True, False)
+    """
+    if not (isinstance(model, str) and re.match(r"\s*https?://", model, re.IGNORECASE)):
+        return False
+    from .tokenizer.model_names import is_model_page
+
+    return not is_model_page(model)
 
 
 def as_argument(model: str | os.PathLike[str]) -> str:
@@ -86,32 +180,6 @@ def as_argument(model: str | os.PathLike[str]) -> str:
     return re.sub(r"//[^/]*@", "//", model.partition("?")[0])
 
 
-def rate(found: Vocabulary | Profile) -> Profile:
-    """Audit what `read_model` gave, unless it is a profile already."""
-    if isinstance(found, Profile):
-        return found
-    from .tokenizer.audit import audit
-
-    return audit(found)
-
-
-def load_profiles(
-    models: Iterable[Model], progress: Progress = silent, max_requests: int = BUDGET, weights: bool = False
-) -> tuple[Profile, ...]:
-    """The profile of each model, once, and under a name that no other has.
-
-    >>> [profile.name for profile in load_profiles(["qwen3", "gpt-oss", "qwen3"])]
-    ['qwen3', 'gpt-oss']
-    """
-    profiles: dict[str, Profile] = {}
-    for model in models:
-        profile = _load(model, progress, max_requests, weights)
-        if profile not in profiles.values():
-            name = _free_name(profile.name, profiles)
-            profiles[name] = replace(profile, name=name)
-    return tuple(profiles.values())
-
-
 def _free_name(wanted: str, taken: Container[str]) -> str:
     """The wanted name, with a number after it if it is taken.
 
@@ -126,77 +194,10 @@ def _free_name(wanted: str, taken: Container[str]) -> str:
     return name
 
 
-def load_models(models: Model | Iterable[Model]) -> tuple[Profile, ...]:
-    """As `load_profiles`, for the public API, which takes one model or several."""
-    return load_profiles([models] if isinstance(models, (str, os.PathLike, Profile)) else models)
-
-
-def is_built_in(model: str, folder: Path = Path()) -> bool:
-    """Whether the catalog has this very name, and no path in `folder` wins over it."""
-    if model in _FIRST_NAMES:
-        return True
-    return _is_in_catalog(model) and not os.path.exists(folder / model)
-
-
-def _is_in_catalog(name: str) -> bool:
-    return name in catalog.ALIASES or name in catalog.names()
-
-
-def is_url(model: object) -> bool:
-    """Whether a MODEL is a server's URL. The address of a model's page is not.
-
-    >>> is_url("http://localhost:8080"), is_url("https://huggingface.co/org/name")
-    (True, False)
-    """
-    if not (isinstance(model, str) and re.match(r"\s*https?://", model, re.IGNORECASE)):
-        return False
-    from .tokenizer.model_names import is_model_page
-
-    return not is_model_page(model)
-
-
-def read_model(
-    model: str | os.PathLike[str], progress: Progress = silent, max_requests: int = BUDGET
-) -> Vocabulary | Profile:
-    """Read a MODEL without rating it. It is tried as a server, a built-in name, a path, another name, and on the Hub.
-
-    A path object is only ever a path. Built-in models and saved profiles are rated already, and give a Profile.
-    """
-    if is_url(model):
-        from .servers import connect
-
-        with connect(str(model)) as server:
-            return replace(server.vocabulary(progress, max_requests), encoder=None)
-    if isinstance(model, str) and is_built_in(model):
-        return catalog.load(model)
-    name = os.fspath(model)
-    path = os.path.expanduser(name)
-    if os.path.exists(path):
-        announce_read(Path(path), is_model=True)
-        progress(f"Reading {name}", 0, None)
-        return _read_path(Path(path))
-    if isinstance(model, str) and (found := _read_named(model) or _read_from_hub(model, progress)):
-        return found
-    raise VocabauditError(_explain_unknown(name))
-
-
-def load_named(name: str) -> Profile | None:
-    """The profile of a built-in name in any case, or of one of Ollama's names. This never uses the network.
-
-    >>> load_named("Qwen3").name, load_named("org/name")
-    ('qwen3', None)
-    """
-    found = _read_named(name)
-    return replace(rate(found), argument=name) if found else None
-
-
-def _read_named(name: str) -> Vocabulary | Profile | None:
-    if _is_in_catalog(name):
-        return catalog.load(name)
+def _read_from_ollama(name: str) -> Vocabulary | Profile | None:
+    """The model in this machine's store, or else the built-in profile of its family."""
     from .tokenizer import model_names
 
-    if built_in := model_names.in_any_case(name):
-        return catalog.load(built_in)
     in_ollama = model_names.parse_ollama_name(name)
     # Without a tag, org/name is the Hub's, whatever Ollama has pulled.
     if not in_ollama or (":" not in name and model_names.parse_hub_name(name)):

@@ -56,7 +56,8 @@ class _Main(click.Group):
                 workers.allow_forks()
         kwargs["standalone_mode"] = False  # click then returns the command's value, and lets exceptions through
         try:
-            exit_code = super().main(*args, **kwargs)
+            with console.printing_warnings():
+                exit_code = super().main(*args, **kwargs)
             sys.exit(exit_code or console.OK)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()

@@ -5,14 +5,15 @@ import os
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
-from ..core.errors import VocabauditError, brief
+from ..core.errors import VocabauditError, VocabauditWarning, brief
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
 from ..core.roles import Role
@@ -48,6 +49,24 @@ def note(message: str) -> None:
 
 def warn(message: str) -> None:
     _say("warning", [message], _in_use)
+
+
+@contextmanager
+def printing_warnings() -> Iterator[None]:
+    """Within this block, each VocabauditWarning is printed once, as our other warnings are."""
+    said: set[str] = set()
+    show_other = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *place: Any, **options: Any) -> None:
+        if category is not VocabauditWarning:
+            show_other(message, category, *place, **options)
+        elif str(message) not in said:
+            said.add(str(message))
+            warn(str(message))
+
+    with warnings.catch_warnings(action="always", category=VocabauditWarning):
+        warnings.showwarning = show
+        yield
 
 
 def warn_if_partial(profiles: Iterable[Profile]) -> None:

@@ -1,4 +1,4 @@
-"""The one exception that vocabaudit raises on purpose."""
+"""The one exception that vocabaudit raises on purpose, and its one warning."""
 
 _MAX_QUOTE_LENGTH = 200
 
@@ -13,6 +13,10 @@ class VocabauditError(Exception):
     ...     print("no-such-folder" in str(error))
     True
     """
+
+
+class VocabauditWarning(UserWarning):
+    """The job goes on, but perhaps not as the user meant it. The command line prints the message."""
 
 
 def brief(error: BaseException) -> str:

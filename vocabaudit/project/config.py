@@ -70,7 +70,7 @@ class Config:
     def model_paths(self) -> list[str]:
         """Where each model would be, if it is a file or a folder."""
         folder = self.path.parent if self.path else Path()
-        return [str(folder / model) for model in self.models if not is_built_in(model, folder)]
+        return [str(folder / model) for model in self.models if not is_built_in(model)]
 
     def local_models(self) -> tuple[Model, ...]:
         """The models that need no network. Each is a profile or a Path, so none can be taken for a URL or a Hub id."""
@@ -81,9 +81,9 @@ class Config:
                 raise self._not_local("a server")
             if self.earlier_model and (earlier := self.earlier_model(model)):
                 models.append(earlier)
-            elif not is_built_in(model, folder) and os.path.exists(folder / model):
+            elif not is_built_in(model) and os.path.exists(folder / model):
                 models.append(folder / model)
-            elif profile := load_named(model):
+            elif profile := load_named(model, folder):
                 models.append(profile)
             else:
                 raise self._unknown(model)

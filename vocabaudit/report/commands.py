@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.profile import Profile
-from ..models import is_built_in, is_url
+from ..models import is_url
 from ..project.patterns import common_folder, repository_root
 from ..support import shell
 from ..support.harmless import Harmless
@@ -239,8 +239,7 @@ def model_argument(profile: Profile) -> str:
     name = profile.name
     if name not in (*catalog.names(), *catalog.ALIASES) or catalog.load(name).source != profile.source:
         return ""
-    # A folder such as ./llama.cpp would win over the built-in name, which is also found in capitals.
-    return name if is_built_in(name) else name.upper()
+    return name
 
 
 def _path_words(paths: Sequence[str]) -> Words:

@@ -79,7 +79,7 @@ def model_paths(models: Iterable[Model]) -> list[str]:
     return [
         os.fspath(model)
         for model in named
-        if os.path.exists(model) and not (isinstance(model, str) and is_built_in(model, Path()))
+        if os.path.exists(model) and not (isinstance(model, str) and is_built_in(model))
     ]
 
 

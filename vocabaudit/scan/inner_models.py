@@ -7,8 +7,7 @@ from pathlib import Path
 
 from ..core.errors import VocabauditError
 from ..core.profile import Profile
-from ..models import is_built_in, load_profile
-from ..tokenizer import catalog
+from ..models import load_built_in, load_profile
 
 
 def check_inside(path: Path, project: Path) -> None:
@@ -19,8 +18,8 @@ def check_inside(path: Path, project: Path) -> None:
 
 def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
     """The profile of a built-in name, or of a path that starts at the config's folder."""
-    if is_built_in(model, folder):
-        return catalog.load(model)
+    if built_in := load_built_in(model, folder):
+        return built_in
     from ..tokenizer import model_names
 
     if "://" in model:  # it is not quoted, since an address may hold a token
@@ -31,8 +30,6 @@ def load_inner_model(model: str, folder: Path, project: Path) -> Profile:
         for part in _parts_of_model(path):
             check_inside(part, project)
         return load_profile(path)
-    if built_in := model_names.in_any_case(model):
-        return catalog.load(built_in)
     # Ollama's store is outside the project, so the built-in profile of the family stands in.
     in_ollama = model_names.parse_ollama_name(model)
     if in_ollama and (profile := model_names.stand_in(in_ollama)):

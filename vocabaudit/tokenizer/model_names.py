@@ -138,18 +138,9 @@ def parse_ollama_name(text: str) -> OllamaName | None:
     )
 
 
-def in_any_case(name: str) -> str | None:
-    """The built-in name that differs from this one in case at most.
-
-    >>> in_any_case("Qwen3"), in_any_case("Qwen3-VL")
-    ('qwen3', None)
-    """
-    return next((known for known in _known() if known.lower() == name.lower()), None)
-
-
 def stand_in(name: OllamaName) -> Profile | None:
     """The built-in profile of the family of a model in Ollama's library. It is partial, and a note says why."""
-    family = in_any_case(_LIBRARY.get(name.model.lower(), name.model))
+    family = catalog.find(_LIBRARY.get(name.model.lower(), name.model))
     is_neutral = all(_NEUTRAL_WORD.fullmatch(word) for word in name.tag.lower().split("-"))
     if not (family and name.is_in_library and is_neutral) or name.model.lower() in _WITHOUT_STAND_IN:
         return None
@@ -171,7 +162,7 @@ def nearest(name: str) -> list[str]:
     """
     model, _, _tag = name.rpartition("/")[2].partition(":")
     wanted = _letters(model)
-    known = {_letters(known): known for known in _known()}
+    known = {_letters(known): known for known in catalog.all_names()}
     contained = sorted((key for key in known if key in wanted), key=len, reverse=True)
     near = dict.fromkeys([*contained, *get_close_matches(wanted, known, cutoff=0.5)])
     return [known[key] for key in near][:3]
@@ -250,10 +241,6 @@ def _parse_page(steps: list[str]) -> HubName:
 
 def _without_latest(tag: str) -> str:
     return "" if tag.lower() == "latest" else tag
-
-
-def _known() -> list[str]:
-    return [*catalog.names(), *catalog.ALIASES]
 
 
 def _letters(name: str) -> str:

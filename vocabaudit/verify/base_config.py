@@ -79,13 +79,15 @@ class BaseConfigs:
 
     def _model(self, folder: Path, model: str) -> Profile | None:
         """None if the edit has left the model alone, or if git does not hold it."""
+        if is_built_in(model):
+            return None
         path = folder / model
         name = self._real_name(path)
         if name is None or _is_outside(name):
             return None
         parts = {part: blob for part, blob in self._files.items() if _is_part_of_model(part, name)}
         if not parts:
-            # A new file or folder cannot take the place of a built-in name.
+            # A new file or folder cannot take the place of one of Ollama's names.
             is_new = os.path.lexists(path) and any(f"{one}/".startswith(f"{name}/") for one in self._touched)
             return load_named(model) if is_new else None
         is_same_place = os.path.realpath(path) == os.path.realpath(self._root) + os.sep + os.path.normpath(name)
@@ -100,8 +102,6 @@ class BaseConfigs:
                     raise VocabauditError(f"The base commit's {part} cannot be read as a model. Give one with -m.")
                 (copy / part).parent.mkdir(parents=True, exist_ok=True)
                 (copy / part).write_bytes(data)
-            if is_built_in(model, copy / folder.relative_to(self._root)):
-                return None
             return replace(load_inner_model(f"./{name}", copy, copy), argument=as_argument(path))
 
     @cached_property

@@ -40,6 +40,19 @@ def names() -> list[str]:
     return sorted(path.stem for path in FOLDER.glob("*.json"))
 
 
+def all_names() -> list[str]:
+    return [*names(), *ALIASES]
+
+
+def find(name: str) -> str | None:
+    """The built-in name that differs from this one in case at most.
+
+    >>> find("Qwen3"), find("Qwen3-VL")
+    ('qwen3', None)
+    """
+    return next((known for known in all_names() if known.lower() == name.lower()), None)
+
+
 @cache
 def load(name: str) -> Profile:
     """The profile of one of `names()`, or of an alias. An alias's profile is partial, and a note says why.

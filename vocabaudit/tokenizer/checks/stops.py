@@ -260,7 +260,7 @@ class DoubleBos(ModelCheck):
             yield self.problem(
                 "warning",
                 says=f"The template in {chat.file} writes {shown}, and the tokenizer adds it too, by {places}.",
-                effect="Frames endpoints allow for that, but code that renders the template and then tokenizes the text "
+                effect="Chat endpoints allow for that, but code that renders the template and then tokenizes the text "
                 "gets two, and worse replies.",
                 mend="Tokenize rendered text with add_special_tokens=False, or take the token out of the template.",
                 files=[chat.file, *(setting.file for setting in adders)],

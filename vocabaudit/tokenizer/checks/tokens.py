@@ -80,7 +80,7 @@ class IdMismatch(ModelCheck):
         elif _is_vital(claim):
             effect = "A request with such media fails, or the model does not see them."
         else:
-            effect = "Frames is not affected, but training code that takes the id from this file gets another token."
+            effect = "Chat is not affected, but training code that takes the id from this file gets another token."
         yield self.problem(
             "error" if _is_vital(claim) else "warning",
             says=f"{subject.quote([claim])}, but {objection}.",

@@ -244,7 +244,9 @@ def list_files(repo: str, revision: str) -> list[str]:
     paths: list[str] = []
     while url:
         reply = _get_page(url)
-        paths += [entry.path for entry in msgspec.json.decode(reply.content, type=list[_TreeEntry]) if entry.type == "file"]
+        paths += [
+            entry.path for entry in msgspec.json.decode(reply.content, type=list[_TreeEntry]) if entry.type == "file"
+        ]
         url = reply.links.get("next", {}).get("url")
     return paths
 

@@ -116,7 +116,7 @@ class _NoSuchFileError(VocabauditError):
 
 def _file_on_disk(path: Path) -> File:
     def read_up_to(start: int, length: int) -> bytes:
-        announce(path)
+        announce_read(path)
         with _reading(path), path.open("rb") as file:
             file.seek(start)
             return file.read(length)
