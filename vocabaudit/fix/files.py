@@ -1,4 +1,4 @@
-"""Works out the fixes for a scan's findings. Nothing is written here."""
+"""Takes a project's files through `fix`: says which may be rewritten, works out their fixes, and writes them."""
 
 import math
 import os
@@ -26,66 +26,22 @@ from . import reasons, rewrite
 from .results import FileFix, Fixed, Fixes, Left
 from .rewrite import Rewrite, Target
 
-# Says from a file's name and text whether `fix` can read it, and whether it defines a model's markers.
-
-
-# Files of all other languages are programs, and a program is never taken for a model's data.
-_DATA_SUFFIXES = (".json", ".jsonc", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml")
 _PROSE_SUFFIXES = (".md", ".mdx", ".mdc", ".markdown", ".rst", ".txt", ".adoc")
 _PROSE_NAMES = ("readme", "changelog", "changes", "news", "notes", "todo")
 _NOT_PROSE = ("cmakelists.txt", "requirements*.txt", "constraints*.txt", "*merges.txt", "*vocab.txt")
 # `audit` also reads a tokenizer, or a tokenizer's config, that has another name.
 _TOKENIZER_KEY = re.compile(r'"(added_tokens_decoder|pre_tokenizer|tokenizer_class)"\s*:')
 
-
-def suffix_of(path: str) -> str:
-    return posixpath.splitext(path)[1].lower()
-
-
-def reason_to_leave(file: FileReport, is_template: bool) -> str | None:
-    """Why a file is never rewritten, even if the user names it."""
-    suffix = suffix_of(file.path)
-    is_program = suffix in LANGUAGES and suffix not in _DATA_SUFFIXES
-    if not is_program and _has_name(file.path, PATTERNS):
-        return reasons.MODEL_DATA
-    if is_template:
-        return reasons.TEMPLATE
-    if suffix == ".ipynb":
-        return reasons.NOTEBOOK
-    if suffix in LANGUAGES or _is_prose(file):
-        return None
-    return reasons.UNKNOWN_LANGUAGE
-
-
-def is_tokenizer(path: str, text: str) -> bool:
-    """Whether a file is a tokenizer or its config, whatever it is called.
-
-    >>> is_tokenizer("qwen.json", '{"pre_tokenizer": null}'), is_tokenizer("make.py", '{"pre_tokenizer": None}')
-    (True, False)
-    """
-    return suffix_of(path) == ".json" and bool(_TOKENIZER_KEY.search(text))
-
-
-def _is_prose(file: FileReport) -> bool:
-    suffix = suffix_of(file.path)
-    if suffix:
-        return suffix in _PROSE_SUFFIXES and not _has_name(file.path, _NOT_PROSE)
-    return _has_name(file.path, _PROSE_NAMES) or file.findings[0].context == "prompt"  # such as .cursorrules
-
-
-def _has_name(path: str, patterns: tuple[str, ...]) -> bool:
-    name = posixpath.basename(path).lower()
-    return any(fnmatchcase(name, pattern) for pattern in patterns)
-
-
 MAX_SECONDS = 20  # of processor time, for one file
 _MAX_BYTES = 4 * MAX_PARSED  # no character takes more than four
-_TOO_LARGE = f"the file is over the limit of {MAX_PARSED:,} characters"
 _ESCAPE_IN_JSON = (
     "An escape in JSON cures only for a reader of the raw file. A tool that decodes it, such as jq, still shows the "
     "marker, and a scan with --decode-json still finds it."
 )
 _FILES_FOR_A_WORKER = 16  # fewer do not repay the start of another process
+
+# Without a limit, a report would grow by the square of the number of markers in one literal.
+_MAX_SHARING_A_FIX = 20
 
 
 def plan_fixes(
@@ -124,6 +80,21 @@ def plan_fixes(
     return Fixes(models, tuple(planned), report.scanned, report.skipped, notes, clients=clients)
 
 
+def attach_fixes(
+    report: Report, most: int, model_files: Collection[str], stdin_name: str | None, decode_json: bool
+) -> Report:
+    """Puts safe fixes on a scan's findings, in the files with the `most` most urgent. A report has no room for others.
+
+    What came on stdin gets no fixes, since a file of its name may hold another text. Nor does JSON that was scanned
+    decoded, where an escape would leave the finding as it is.
+    """
+    paths = {file.path for file, _ in most_urgent(report, most)} - {stdin_name}
+    on_disk = tuple(file for file in report.files if file.path in paths and not (decode_json and is_json(file.path)))
+    planned = {file.path: file for file in plan_fixes(replace(report, files=on_disk), False, model_files).changed}
+    files = [_with_fixes(file, planned[file.path]) if file.path in planned else file for file in report.files]
+    return replace(report, files=tuple(files))
+
+
 def _without_aliases(files: Sequence[FileReport]) -> list[FileReport]:
     """By path, and each file once, though symlinks may lead to it. Its own name comes before that of a link."""
     by_real_path: dict[str, FileReport] = {}
@@ -146,15 +117,15 @@ class _Planner:
 
     def plan(self, worker: Worker, file: FileReport) -> FileFix:
         if all(finding.accepted for finding in file.findings):
-            return leave_file(file.path, file.findings, reasons.ACCEPTED)
+            return _leave_file(file.path, file.findings, reasons.ACCEPTED)
         try:
             return self._fix(worker, file, self._read(file))
         except _LeaveFileError as error:
-            return leave_file(file.path, file.findings, str(error))
+            return _leave_file(file.path, file.findings, str(error))
 
     def _read(self, file: FileReport) -> bytes:
         foreign = self._foreign.get(file.path)
-        if reason := reason_to_leave(file, foreign is Foreign.TEMPLATE):
+        if reason := _reason_to_leave(file, foreign is Foreign.TEMPLATE):
             raise _LeaveFileError(reason)
         if os.path.realpath(file.path) in self._model_files:
             raise _LeaveFileError(reasons.MODEL_DATA)
@@ -167,7 +138,7 @@ class _Planner:
             if status.st_nlink > 1:
                 raise _LeaveFileError(reasons.HARD_LINK)
             if status.st_size > _MAX_BYTES:
-                raise _LeaveFileError(_TOO_LARGE)
+                raise _LeaveFileError(reasons.TOO_LARGE)
             return read_bytes(Path(file.path), _MAX_BYTES)
         except (OSError, VocabauditError) as error:  # the scan could read it a moment ago
             raise _LeaveFileError(reasons.CHANGED) from error
@@ -178,10 +149,10 @@ class _Planner:
         except UnicodeError as error:
             raise _LeaveFileError(reasons.CHANGED) from error
         text = content.text
-        if is_tokenizer(file.path, text):
+        if _is_tokenizer(file.path, text):
             raise _LeaveFileError(reasons.MODEL_DATA)
         if len(text) > MAX_PARSED:
-            raise _LeaveFileError(_TOO_LARGE)
+            raise _LeaveFileError(reasons.TOO_LARGE)
 
         lines = LineMap(text)
         findings: dict[Target, Finding] = {}
@@ -194,7 +165,7 @@ class _Planner:
             else:
                 findings[_target_of(finding, text, lines)] = finding
 
-        result = self._rewrite(worker, suffix_of(file.path), text, sorted(findings))
+        result = self._rewrite(worker, _suffix_of(file.path), text, sorted(findings))
         for target, reason in result.left.items():
             left.append(Left(findings[target], reason, needs_unsafe=reason == reasons.NEEDS_UNSAFE))
         left.sort(key=lambda one: (one.finding.line, one.finding.column))
@@ -215,7 +186,7 @@ class _Planner:
             raise _LeaveFileError(reasons.TOO_HARD) from error
 
 
-def leave_file(path: str, findings: Sequence[Finding], reason: str) -> FileFix:
+def _leave_file(path: str, findings: Sequence[Finding], reason: str) -> FileFix:
     left = [Left(finding, reasons.ACCEPTED if finding.accepted else reason) for finding in findings]
     return FileFix(path, left=tuple(left))
 
@@ -231,10 +202,44 @@ def _replacement_of(edit: Edit, lines: LineMap) -> Replacement:
     return Replacement(*lines.position(edit.start), *lines.position(edit.end), edit.replacement)
 
 
-# Writes the fixes that were planned.
+def _suffix_of(path: str) -> str:
+    return posixpath.splitext(path)[1].lower()
 
 
-_NOT_WRITTEN = "the file could not be written"
+def _reason_to_leave(file: FileReport, is_template: bool) -> str | None:
+    """Why a file is never rewritten, even if the user names it."""
+    suffix = _suffix_of(file.path)
+    is_program = suffix in LANGUAGES and not LANGUAGES[suffix].is_data
+    if not is_program and _has_name(file.path, PATTERNS):
+        return reasons.MODEL_DATA
+    if is_template:
+        return reasons.TEMPLATE
+    if suffix == ".ipynb":
+        return reasons.NOTEBOOK
+    if suffix in LANGUAGES or _is_prose(file):
+        return None
+    return reasons.UNKNOWN_LANGUAGE
+
+
+def _is_tokenizer(path: str, text: str) -> bool:
+    """Whether a file is a tokenizer or its config, whatever it is called.
+
+    >>> _is_tokenizer("qwen.json", '{"pre_tokenizer": null}'), _is_tokenizer("make.py", '{"pre_tokenizer": None}')
+    (True, False)
+    """
+    return _suffix_of(path) == ".json" and bool(_TOKENIZER_KEY.search(text))
+
+
+def _is_prose(file: FileReport) -> bool:
+    suffix = _suffix_of(file.path)
+    if suffix:
+        return suffix in _PROSE_SUFFIXES and not _has_name(file.path, _NOT_PROSE)
+    return _has_name(file.path, _PROSE_NAMES) or file.findings[0].context == "prompt"  # such as .cursorrules
+
+
+def _has_name(path: str, patterns: tuple[str, ...]) -> bool:
+    name = posixpath.basename(path).lower()
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def write_fixes(fixes: Fixes) -> Fixes:
@@ -254,30 +259,8 @@ def write_fixes(fixes: Fixes) -> Fixes:
 
 
 def _unfixed(file: FileFix) -> FileFix:
-    left = [Left(finding, _NOT_WRITTEN) for fixed in file.fixed for finding in fixed.findings]
+    left = [Left(finding, reasons.NOT_WRITTEN) for fixed in file.fixed for finding in fixed.findings]
     return FileFix(file.path, left=(*left, *file.left))
-
-
-# Puts safe fixes on a scan's findings, for a report that offers them.
-
-
-# Without a limit, a report would grow by the square of the number of markers in one literal.
-MAX_SHARING_A_FIX = 20
-
-
-def attach_fixes(
-    report: Report, most: int, model_files: Collection[str], stdin_name: str | None, decode_json: bool
-) -> Report:
-    """Only for the files with the `most` most urgent findings, since the report has no room for others.
-
-    What came on stdin gets no fixes, since a file of its name may hold another text. Nor does JSON that was scanned
-    decoded, where an escape would leave the finding as it is.
-    """
-    paths = {file.path for file, _ in most_urgent(report, most)} - {stdin_name}
-    on_disk = tuple(file for file in report.files if file.path in paths and not (decode_json and is_json(file.path)))
-    planned = {file.path: file for file in plan_fixes(replace(report, files=on_disk), False, model_files).changed}
-    files = [_with_fixes(file, planned[file.path]) if file.path in planned else file for file in report.files]
-    return replace(report, files=tuple(files))
 
 
 def _with_fixes(file: FileReport, planned: FileFix) -> FileReport:
@@ -297,5 +280,5 @@ def _findings_with_fix(fixed: Fixed) -> Iterator[Finding]:
     for index, finding in enumerate(fixed.findings):
         if is_one_each:
             yield replace(finding, fix=(fixed.replacements[index],))
-        elif index < MAX_SHARING_A_FIX:
+        elif index < _MAX_SHARING_A_FIX:
             yield replace(finding, fix=fixed.replacements)

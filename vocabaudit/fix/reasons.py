@@ -1,5 +1,7 @@
 """Why a finding stays. A language adds reasons of its own, in a NoSafeFixError."""
 
+from ..syntax import MAX_PARSED
+
 ACCEPTED = "the config accepts it"
 MODEL_DATA = "this is a model's data file, which `audit` reads"
 NOTEBOOK = "an escape is no cure in a notebook, since agents read its cells decoded"
@@ -10,6 +12,8 @@ SYMLINK = "this is a symlink, and the file behind it is not among those to fix"
 HARD_LINK = "the file has other hard links, from which an atomic write would part it"
 CHANGED = "the file changed while it was being read"
 DOES_NOT_PARSE = "the file does not parse"
+TOO_LARGE = f"the file is over the limit of {MAX_PARSED:,} characters"
+NOT_WRITTEN = "the file could not be written"
 TOO_HARD = "the file takes too much time or memory to parse and check"
 
 IN_CODE = "it is code, and not the text of a literal"

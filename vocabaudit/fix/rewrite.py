@@ -25,54 +25,6 @@ from ..syntax.strings import values_of
 from . import reasons
 from .comments import Comments, Prose
 
-# Compares all strings of a file before and after some edits.
-#
-# Reading a value is slow. So it is read only near an edit, and every other literal must be spelt as it was.
-
-
-class LiteralNodes:
-    """The nodes of a file that may hold strings."""
-
-    def __init__(self, language: Language, source: Source) -> None:
-        self._language = language
-        self._source = source
-        nodes = source.nodes(language.literal_types)
-        self._spans = {node: Span(source.start(node), source.end(node)) for node in nodes}
-
-    def touching(self, places: Sequence[Span]) -> list[Node]:
-        """Those that overlap or adjoin one of the places, which are in order and do not overlap."""
-        ends = [place.end for place in places]
-        found = []
-        for node, span in self._spans.items():
-            nearest = bisect_left(ends, span.start)
-            if nearest < len(places) and places[nearest].start <= span.end:
-                found.append(node)
-        return found
-
-    def strings(self, edited: Sequence[Span]) -> tuple[list[str], list[tuple[str, str]]]:
-        """The values at the edited places, and the type and the spelling of each literal that is no part of those."""
-        touched = self.touching(edited)
-        values = values_of(touched, self._language, self._source)
-        read = {*touched, *(literal.node for value in values for literal in value.literals)}
-        others = []
-        spelt_to = 0  # a literal within another is spelt out only once
-        for node, span in self._spans.items():
-            if node not in read:
-                others.append((node.type, self._source.text[max(span.start, spelt_to) : span.end]))
-                spelt_to = max(spelt_to, span.end)
-        return [value.text for value in values], others
-
-
-def have_same_values(before: LiteralNodes, after: LiteralNodes, edits: Sequence[Edit]) -> bool:
-    old_places = [Span(edit.start, edit.end) for edit in edits]
-    new_places = []
-    growth = 0
-    for start, end, replacement in edits:
-        new_places.append(Span(start + growth, start + growth + len(replacement)))
-        growth += len(replacement) - (end - start)
-    return before.strings(old_places) == after.strings(new_places)
-
-
 # A byte that is not UTF-8. In Shift JIS or GBK, a backslash after it is the second half of a character.
 _BYTE_BEFORE_BACKSLASH = re.compile(r"[\udc80-\udcff]\\")
 _MAX_MARKERS_IN_A_MARKER = 8  # how deep they may be nested
@@ -208,7 +160,7 @@ class _SourceRewriter(_ProseRewriter):
         self._language.refuse_if_too_deep(self._source)
         if self._source.root.has_error:
             raise NoSafeFixError(reasons.DOES_NOT_PARSE)
-        self._literal_nodes = LiteralNodes(self._language, self._source)
+        self._literal_nodes = _LiteralNodes(self._language, self._source)
 
     def propose(self, targets: Sequence[Target]) -> list[Respelling]:
         with_targets = self._literal_nodes.touching([Span(target.offset, target.offset) for target in targets])
@@ -262,7 +214,7 @@ class _SourceRewriter(_ProseRewriter):
             return reasons.BREAKS_SYNTAX
         if not all(change.is_safe for change in changes) and not self._keeps_comments_apart(new_source, changes):
             return reasons.BREAKS_SYNTAX
-        if not have_same_values(self._literal_nodes, LiteralNodes(self._language, new_source), edits_of(changes)):
+        if not _have_same_values(self._literal_nodes, _LiteralNodes(self._language, new_source), edits_of(changes)):
             return reasons.CHANGES_VALUE
         if not self._language.means_the_same(self.text, new_text):
             if not self._language.means_the_same(self.text, self.text):  # the real parser is stricter than the grammar
@@ -296,3 +248,47 @@ def _outermost(spans: Sequence[Span]) -> list[Span]:
         if not kept or span.start >= kept[-1].end:
             kept.append(span)
     return kept
+
+
+class _LiteralNodes:
+    """The nodes of a file that may hold strings."""
+
+    def __init__(self, language: Language, source: Source) -> None:
+        self._language = language
+        self._source = source
+        nodes = source.nodes(language.literal_types)
+        self._spans = {node: Span(source.start(node), source.end(node)) for node in nodes}
+
+    def touching(self, places: Sequence[Span]) -> list[Node]:
+        """Those that overlap or adjoin one of the places, which are in order and do not overlap."""
+        ends = [place.end for place in places]
+        found = []
+        for node, span in self._spans.items():
+            nearest = bisect_left(ends, span.start)
+            if nearest < len(places) and places[nearest].start <= span.end:
+                found.append(node)
+        return found
+
+    def strings(self, edited: Sequence[Span]) -> tuple[list[str], list[tuple[str, str]]]:
+        """The values at the edited places, and the type and the spelling of each literal that is no part of those."""
+        touched = self.touching(edited)
+        values = values_of(touched, self._language, self._source)
+        read = {*touched, *(literal.node for value in values for literal in value.literals)}
+        others = []
+        spelt_to = 0  # a literal within another is spelt out only once
+        for node, span in self._spans.items():
+            if node not in read:
+                others.append((node.type, self._source.text[max(span.start, spelt_to) : span.end]))
+                spelt_to = max(spelt_to, span.end)
+        return [value.text for value in values], others
+
+
+def _have_same_values(before: _LiteralNodes, after: _LiteralNodes, edits: Sequence[Edit]) -> bool:
+    """Reading a value is slow. So it is read only near an edit, and every other literal must be spelt as it was."""
+    old_places = [Span(edit.start, edit.end) for edit in edits]
+    new_places = []
+    growth = 0
+    for start, end, replacement in edits:
+        new_places.append(Span(start + growth, start + growth + len(replacement)))
+        growth += len(replacement) - (end - start)
+    return before.strings(old_places) == after.strings(new_places)
