@@ -13,9 +13,9 @@ from in_process import rigged
 from proxying import STREAMS
 
 from vocabaudit import Codec, VocabauditError
-from vocabaudit.agents.deny.plan import carry_out, plan
-from vocabaudit.agents.deny.project import RECORD, Project
-from vocabaudit.agents.registry import PROTECTABLE
+from vocabaudit.agents import PROTECTABLE
+from vocabaudit.agents.protect import carry_out, plan
+from vocabaudit.agents.settings import RECORD, AgentSettings
 from vocabaudit.core.profile import profile_document
 from vocabaudit.core.stored import parse_profile
 from vocabaudit.project.baseline import Baseline
@@ -130,10 +130,12 @@ def settings(data):
         Path(name).write_bytes(data)
     for agent in ("opencode", "claude", "aider", "agents-md"):
         with suppress(VocabauditError):
-            project = Project(Path.cwd(), Harmless([PROFILE]))
+            project = AgentSettings(Path.cwd(), Harmless([PROFILE]))
             carry_out(project, plan(project, {PROTECTABLE[agent]: ["a.py"]}))
             assert (
-                not plan(Project(Path.cwd(), Harmless([PROFILE])), {PROTECTABLE[agent]: ["a.py"]}).changes[0].is_needed
+                not plan(AgentSettings(Path.cwd(), Harmless([PROFILE])), {PROTECTABLE[agent]: ["a.py"]})
+                .changes[0]
+                .is_needed
             )
 
 

@@ -7,9 +7,9 @@ import re
 from collections.abc import Sequence
 
 from ..support.harmless import code_span
-from .deny.block import read_block, remove_block, write_block
-from .deny.project import Change, Project
 from .interface import Protectable
+from .settings import AgentSettings, SettingsChange
+from .text_rules import read_block, remove_block, write_block
 
 _FILE = "AGENTS.md"
 _COMMENT = "<!-- {} -->"
@@ -26,14 +26,14 @@ _ADVICE = [
 class AgentsMd(Protectable):
     name = "agents-md"
 
-    def deny(self, project: Project, paths: Sequence[str]) -> Change:
-        items = [f"- {code_span(project.harmless.text(path))}" for path in paths if path != _FILE]
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        items = [f"- {code_span(settings.harmless.text(path))}" for path in paths if path != _FILE]
         lines = _ADVICE + items if items else []
-        return write_block(project, _FILE, lines, _COMMENT)
+        return write_block(settings, _FILE, lines, _COMMENT)
 
-    def denied_paths(self, project: Project) -> set[str]:
-        items = map(_ITEM.fullmatch, read_block(project, _FILE, _COMMENT))
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        items = map(_ITEM.fullmatch, read_block(settings, _FILE, _COMMENT))
         return {item["path"] for item in items if item}
 
-    def remove_rules(self, project: Project) -> list[Change]:
-        return [remove_block(project, _FILE, _COMMENT)]
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [remove_block(settings, _FILE, _COMMENT)]

@@ -11,10 +11,9 @@ from typing import Any
 from ..core.errors import VocabauditError
 from ..project.patterns import repository_root
 from ..support.files import MB, read_text, write_atomic
-from .command import Command
-from .deny import ignore_file
-from .deny.project import Change, Project
-from .interface import RUN_KEY_VARIABLE, Launch, Launchable, LaunchRequest, Protectable
+from . import text_rules
+from .interface import RUN_KEY_VARIABLE, AgentCommand, Launch, Launchable, LaunchRequest, Protectable
+from .settings import AgentSettings, SettingsChange
 
 _PREFIX = "openai/"  # tells aider which protocol to speak, and is not sent
 _EVERY_MODEL = "aider/extra_params"
@@ -25,17 +24,17 @@ class Aider(Protectable, Launchable):
     name = "aider"
     programs = frozenset({"aider", "aider-chat"})
 
-    def deny(self, project: Project, paths: Sequence[str]) -> Change:
-        root = repository_root(project.folder)
-        if root is not None and root != project.folder:
-            project.notes.append("aider reads .aiderignore at the repository's root only. Run this there.")
-        return ignore_file.deny(project, ".aiderignore", paths)
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        root = repository_root(settings.folder)
+        if root is not None and root != settings.folder:
+            settings.notes.append("aider reads .aiderignore at the repository's root only. Run this there.")
+        return text_rules.deny(settings, ".aiderignore", paths)
 
-    def denied_paths(self, project: Project) -> set[str]:
-        return ignore_file.denied_paths(project, ".aiderignore")
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        return text_rules.denied_paths(settings, ".aiderignore")
 
-    def remove_rules(self, project: Project) -> list[Change]:
-        return [ignore_file.remove(project, ".aiderignore")]
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [text_rules.remove(settings, ".aiderignore")]
 
     def launch(self, request: LaunchRequest) -> Launch:
         command = request.command
@@ -80,7 +79,7 @@ def _aider_name(model: str, served: Sequence[str]) -> str:
     return _PREFIX + model.removeprefix(_PREFIX)
 
 
-def _with_flags_last(command: Command, flags: Sequence[str]) -> list[str]:
+def _with_flags_last(command: AgentCommand, flags: Sequence[str]) -> list[str]:
     """Of two flags aider takes the later. Ours repeat the user's own choices, in the form that the proxy needs."""
     end = command.arguments.index("--") if "--" in command.arguments else len(command.arguments)
     return [*command.start, *command.arguments[:end], *flags, *command.arguments[end:]]

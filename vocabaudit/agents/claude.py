@@ -1,17 +1,109 @@
 """Claude Code. Its Edit rules cover writing too. A denial beats every other rule, so order does not matter."""
 
+import json
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
 
-from .claude_launch import launch
-from .deny import json_undo
-from .deny.ignore_file import lenient_pattern_for, path_of
-from .deny.jsonc import Container, Document
-from .deny.project import Change, Project, untouched
+from ..core.errors import VocabauditError
+from . import json_rules
 from .interface import Launch, Launchable, LaunchRequest, Protectable
+from .jsonc import Container, JsoncDocument
+from .settings import AgentSettings, SettingsChange, untouched
+from .text_rules import lenient_pattern_for, path_of
+
+# Starts Claude Code behind the proxy.
+#
+# The `env` in its settings files wins over the real environment, so variables alone would not do. Ours also go in a file
+# for `--settings`, which wins over the user's and the project's files.
+
+
+# Each of these sends requests somewhere other than ANTHROPIC_BASE_URL.
+_OTHER_ROUTES = (
+    "CLAUDE_CODE_USE_BEDROCK",
+    "CLAUDE_CODE_USE_VERTEX",
+    "CLAUDE_CODE_USE_FOUNDRY",
+    "CLAUDE_CODE_USE_MANTLE",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+    "CLAUDE_CODE_USE_GATEWAY",
+    "ANTHROPIC_UNIX_SOCKET",
+)
+# These would be sent beside our key, or in its place. A gateway's key is often a custom header.
+_OTHER_LOGINS = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_CUSTOM_HEADERS")
+# Side requests and subagents ask for a model by an alias. The server has none of Anthropic's models.
+_ALIASES = ("default", "best", "fable", "opus", "opusplan", "sonnet", "haiku")
+_MODEL_VARIABLES = (
+    "ANTHROPIC_MODEL",
+    "ANTHROPIC_DEFAULT_FABLE_MODEL",
+    "ANTHROPIC_DEFAULT_OPUS_MODEL",
+    "ANTHROPIC_DEFAULT_SONNET_MODEL",
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+    "ANTHROPIC_SMALL_FAST_MODEL",
+    "CLAUDE_CODE_SUBAGENT_MODEL",
+)
+_PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy")
+
+
+def launch(request: LaunchRequest) -> Launch:
+    variables = _variables(request)
+    settings = _users_settings(request)
+    settings["env"] = settings.get("env", {}) | variables
+    if request.key is not None:
+        settings["apiKeyHelper"] = ""
+    file = request.temporary_folder / "claude-settings.json"
+    file.write_text(json.dumps(settings), encoding="utf-8")
+
+    if request.command.has_flag("--settings"):
+        command = request.command.with_value(str(file), "--settings").words
+    else:
+        command = request.command.with_flags("--settings", str(file))
+    return Launch(command, {**request.environment, **variables})
+
+
+def _variables(request: LaunchRequest) -> dict[str, str]:
+    """A variable that must go is made empty, since a settings file cannot unset one."""
+    variables = {"ANTHROPIC_BASE_URL": request.proxy_url}
+    variables |= dict.fromkeys(_OTHER_ROUTES, "")
+    variables |= dict.fromkeys(_MODEL_VARIABLES, _model(request))
+    # Otherwise it takes our model for an Opus with a million tokens, and rewrites "opus" in the user's settings.
+    variables["CLAUDE_CODE_DISABLE_1M_CONTEXT"] = "1"
+    variables |= {name: request.environment[name] for name in _PROXY_EXCEPTIONS if name in request.environment}
+    if request.key is not None:
+        # Unlike ANTHROPIC_API_KEY, this is used without asking the user, whose answer would be stored.
+        variables["ANTHROPIC_AUTH_TOKEN"] = request.key
+        variables |= dict.fromkeys(_OTHER_LOGINS, "")
+    return variables
+
+
+def _model(request: LaunchRequest) -> str:
+    named = request.command.value_of("--model")
+    if named is not None and named.removesuffix("[1m]") not in _ALIASES:
+        return named
+    if request.environment.get("ANTHROPIC_MODEL") in request.served_models:
+        return request.environment["ANTHROPIC_MODEL"]
+    if request.model is None:
+        raise request.no_model_error("--model NAME")
+    return request.model
+
+
+def _users_settings(request: LaunchRequest) -> dict[str, Any]:
+    """What the user gave to `--settings`, as JSON or as a file. Claude Code takes that flag only once."""
+    value = request.command.value_of("--settings")
+    if value is None:
+        return {}
+    try:
+        settings = json.loads(value if value.lstrip().startswith("{") else Path(value).read_bytes())
+    except (OSError, ValueError) as error:
+        raise VocabauditError(f"Claude Code's --settings cannot be read: {error}") from error
+    if not isinstance(settings, dict) or not isinstance(settings.get("env", {}), dict):
+        raise VocabauditError("Claude Code's --settings, and the env in them, must be JSON objects.")
+    return settings
+
 
 _FILE = ".claude/settings.json"
 _DENY_LIST = ("permissions", "deny")
-_RULE_SETS = [json_undo.RuleSet(_DENY_LIST, _FILE, lambda rule: str(rule.value))]
+_RULE_SETS = [json_rules.RuleSet(_DENY_LIST, _FILE, lambda rule: str(rule.value))]
 
 
 class ClaudeCode(Protectable, Launchable):
@@ -21,30 +113,30 @@ class ClaudeCode(Protectable, Launchable):
     def launch(self, request: LaunchRequest) -> Launch:
         return launch(request)
 
-    def deny(self, project: Project, paths: Sequence[str]) -> Change:
-        old = project.read(_FILE)
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        old = settings.read(_FILE)
         wanted = _rules_for(paths)
         if wanted:
-            project.notes.append(
+            settings.notes.append(
                 "Claude Code follows these rules only when it is started in the folder that holds .claude, "
                 "not in a subfolder."
             )
         try:
-            document = Document(old)
+            document = JsoncDocument(old)
             if not wanted and document.find(*_DENY_LIST) is None:
-                project.own(_FILE, ())
-                return Change(_FILE, old, old)
-            _update(project, document, wanted)
+                settings.own(_FILE, ())
+                return SettingsChange(_FILE, old, old)
+            _update(settings, document, wanted)
         except ValueError as error:
             raise untouched(_FILE, str(error)) from error
-        return json_undo.remember(project, Change(_FILE, old, document.text), _RULE_SETS)
+        return json_rules.remember(settings, SettingsChange(_FILE, old, document.text), _RULE_SETS)
 
-    def denied_paths(self, project: Project) -> set[str]:
-        patterns = [rule.partition("(")[2].removesuffix(")") for rule in project.owned(_FILE)]
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        patterns = [rule.partition("(")[2].removesuffix(")") for rule in settings.owned(_FILE)]
         return {path_of(pattern) for pattern in patterns}
 
-    def remove_rules(self, project: Project) -> list[Change]:
-        return [json_undo.undo(project, _FILE, _RULE_SETS)]
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [json_rules.undo(settings, _FILE, _RULE_SETS)]
 
 
 def _rules_for(paths: Sequence[str]) -> list[str]:
@@ -59,13 +151,13 @@ def _rules_for(paths: Sequence[str]) -> list[str]:
     return rules
 
 
-def _update(project: Project, document: Document, wanted: Sequence[str]) -> None:
+def _update(settings: AgentSettings, document: JsoncDocument, wanted: Sequence[str]) -> None:
     """Remove our stale rules and add the missing ones. A wanted rule that the user wrote does not become ours."""
-    owned = project.owned(_FILE)
+    owned = settings.owned(_FILE)
     stale = owned.difference(wanted)
     document.remove(document.container(_DENY_LIST, Container.LIST), lambda rule: str(rule.value) in stale)
     deny_list = document.container(_DENY_LIST, Container.LIST)
     present = {str(rule) for rule in deny_list.value}
     missing = [rule for rule in wanted if rule not in present]
-    document.append(deny_list, [project.harmless.json_string(rule) for rule in missing])
-    project.own(_FILE, (owned - stale).union(missing))
+    document.append(deny_list, [settings.harmless.json_string(rule) for rule in missing])
+    settings.own(_FILE, (owned - stale).union(missing))

@@ -2,8 +2,7 @@
 
 import json
 
-from .command import Command
-from .interface import RUN_KEY_VARIABLE, Launch, Launchable, LaunchRequest
+from .interface import RUN_KEY_VARIABLE, AgentCommand, Launch, Launchable, LaunchRequest
 
 # Codex merges providers of one name, so this must differ from the "vocabaudit" that a user may have set up by hand.
 _PROVIDER = "vocabaudit_run"
@@ -54,17 +53,17 @@ def _override(setting: str, value: str | bool) -> list[str]:
     return ["-c", f"{setting}={json.dumps(value, ensure_ascii=False)}"]
 
 
-def _user_overrides(command: Command, setting: str) -> bool:
+def _user_overrides(command: AgentCommand, setting: str) -> bool:
     """Whether the user's own arguments override a setting.
 
-    >>> _user_overrides(Command.parse(["codex", "exec", "--config=model = 'a'"]), "model")
+    >>> _user_overrides(AgentCommand.parse(["codex", "exec", "--config=model = 'a'"]), "model")
     True
     """
     values = (word.removeprefix("--config=").removeprefix("-c") for word in command.arguments)
     return any("=" in value and value.partition("=")[0].strip() == setting for value in values)
 
 
-def _notes_on_other_servers(command: Command) -> list[str]:
+def _notes_on_other_servers(command: AgentCommand) -> list[str]:
     flags = [flag for flag in _FLAGS_FOR_ANOTHER_SERVER if command.has_flag(flag)]
     if _user_overrides(command, "model_provider"):
         flags.append("-c model_provider")

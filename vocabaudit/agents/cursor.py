@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from .deny import ignore_file
-from .deny.project import Change, Project
+from . import text_rules
 from .interface import Protectable
+from .settings import AgentSettings, SettingsChange
 
 
 class Cursor(Protectable):
     name = "cursor"
 
-    def deny(self, project: Project, paths: Sequence[str]) -> Change:
-        return ignore_file.deny(project, ".cursorignore", paths, ignore_file.lenient_pattern_for)
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        return text_rules.deny(settings, ".cursorignore", paths, text_rules.lenient_pattern_for)
 
-    def denied_paths(self, project: Project) -> set[str]:
-        return ignore_file.denied_paths(project, ".cursorignore")
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        return text_rules.denied_paths(settings, ".cursorignore")
 
-    def remove_rules(self, project: Project) -> list[Change]:
-        return [ignore_file.remove(project, ".cursorignore")]
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [text_rules.remove(settings, ".cursorignore")]

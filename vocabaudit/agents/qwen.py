@@ -13,10 +13,10 @@ from typing import Any
 from ..core.errors import VocabauditError
 from ..core.stored import is_below
 from ..support.files import read_text, write_atomic
-from .deny import ignore_file
-from .deny.jsonc import Document
-from .deny.project import Change, Project
+from . import text_rules
 from .interface import Launch, Launchable, LaunchRequest, Protectable
+from .jsonc import JsoncDocument
+from .settings import AgentSettings, SettingsChange
 
 _SYSTEM_SETTINGS = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _SYSTEM_DEFAULTS = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
@@ -29,9 +29,9 @@ class QwenCode(Protectable, Launchable):
     name = "qwen"
     programs = frozenset({"qwen", "@qwen-code/qwen-code"})
 
-    def deny(self, project: Project, paths: Sequence[str]) -> Change:
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
         if paths:
-            project.notes.append(
+            settings.notes.append(
                 "Qwen Code follows these rules only when it is started beside .qwenignore, not in a subfolder."
             )
         # Its tool for reading takes a backslash in a name for a slash, so such a file needs a second line.
@@ -42,14 +42,14 @@ class QwenCode(Protectable, Launchable):
             if is_below(with_slashes):
                 spellings.append(with_slashes)
             else:
-                project.notes.append(f"Qwen Code can still read {path}: no rule fits that backslash. Rename the file.")
-        return ignore_file.deny(project, ".qwenignore", spellings, ignore_file.lenient_pattern_for)
+                settings.notes.append(f"Qwen Code can still read {path}: no rule fits that backslash. Rename the file.")
+        return text_rules.deny(settings, ".qwenignore", spellings, text_rules.lenient_pattern_for)
 
-    def denied_paths(self, project: Project) -> set[str]:
-        return ignore_file.denied_paths(project, ".qwenignore")
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        return text_rules.denied_paths(settings, ".qwenignore")
 
-    def remove_rules(self, project: Project) -> list[Change]:
-        return [ignore_file.remove(project, ".qwenignore")]
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [text_rules.remove(settings, ".qwenignore")]
 
     def launch(self, request: LaunchRequest) -> Launch:
         system_file = _system_file(request.environment)
@@ -92,7 +92,7 @@ def _read_settings(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
     try:
-        return dict(Document(read_text(path)).root.value)
+        return dict(JsoncDocument(read_text(path)).root.value)
     except ValueError as error:
         raise VocabauditError(f"Cannot read Qwen Code's system settings in {path}: {error}.") from error
 

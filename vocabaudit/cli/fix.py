@@ -10,10 +10,10 @@ import click
 from ..core.profile import Profile
 from ..fix.files import plan_fixes, write_fixes
 from ..fix.results import Fixes
-from ..project.gate import accept, accept_own_markers
+from ..project import list_files
 from ..project.patterns import common_folder
 from ..report import fix, registry, words
-from ..scan import STDIN, run_scan
+from ..scan import STDIN, scan
 from . import console
 from .options import (
     FindConfig,
@@ -23,9 +23,9 @@ from .options import (
     exclude_patterns,
     model_files,
     models_option,
+    open_project,
 )
 from .output import Output, reporting
-from .scopes import choose_scopes, profiles_met
 
 
 @click.command("fix", short_help="Respell literals, with the same values and no marker.")
@@ -67,19 +67,19 @@ def command(
     excludes = (*config.excludes, *exclude_patterns(exclude))
     output.refuse_to_overwrite([config.path])
     output.refuse_to_overwrite_in(names, excludes)
-    scopes = choose_scopes(models, config, common_folder(names), max_requests)
-    profiles = scopes.profiles()
+    names = [_behind_link(name) for name in names]
+    project = open_project(
+        models, config, lambda progress: list_files(names, excludes, progress=progress), max_requests
+    )
+    output.refuse_to_overwrite(project.config_paths)
+    profiles = project.profiles
     console.warn_if_partial(profiles)
 
-    names = [_behind_link(name) for name in names]
     with console.progress() as progress:
         # Only JSON gives the contexts of findings.
-        parse = output.format == "json"
-        report = run_scan(names, profiles, excludes=excludes, progress=progress, parse=parse, scopes=scopes)
-        report = accept_own_markers(accept(report, config, names), scopes)
+        report = scan(project, parse=output.format == "json", progress=progress).report
         fixes = plan_fixes(report, unsafe, model_files(models, config), progress, named=() if only_own else names)
     fixes = replace(fixes, only_own=only_own)
-    profiles = profiles_met(scopes, output)
     output.refuse_to_overwrite(file.path for file in fixes.changed)
     if not (show_diff or check):
         fixes = write_fixes(fixes)

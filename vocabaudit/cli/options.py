@@ -11,9 +11,12 @@ from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from ..core.profile import Profile
-from ..models import BUDGET, Model, load_profiles
+from ..core.progress import Progress
+from ..models import BUDGET, Model, is_built_in, load_profiles
+from ..project import Project, ReadConfig, load_project
 from ..project.config import Config, find_config, find_top_config
 from ..project.patterns import Patterns
+from ..project.walk import FileList
 from ..report.commands import STDIN, Commands, Invocation
 from ..tokenizer import catalog
 from . import console
@@ -88,6 +91,8 @@ def _own_flags(given: dict[str, Any]) -> tuple[str, ...]:
         flags += ["--base", given["base"]]
     return tuple(flags)
 
+
+_NAME_A_MODEL = "Name a model with -m, such as -m qwen3, or in vocabaudit.toml."
 
 Command = Callable[..., Any]
 FindConfig = Callable[[Path], Config]
@@ -174,14 +179,33 @@ def choose(
     if not chosen and survey:
         chosen = catalog.load_all()
     if not chosen:
-        raise click.UsageError("Name a model with -m, such as -m qwen3, or in vocabaudit.toml.")
+        raise click.UsageError(_NAME_A_MODEL)
     profiles = tuple(map(config.extend, load(chosen, max_requests)))
     if config.markers:
         console.remember(profiles)
     return profiles
 
 
+def open_project(
+    models: Sequence[str],
+    config: Config,
+    list_them: Callable[[Progress], FileList],
+    max_requests: int = BUDGET,
+    may_survey: bool = False,
+    read_earlier: ReadConfig | None = None,
+) -> Project:
+    """The project of a command that judges files. The models load first, so that a mistyped one costs no walk."""
+    profiles = choose(models, config, max_requests) if models or config.models else ()
+    with console.progress() as progress:
+        listing = list_them(progress)
+    project = load_project(config, profiles, listing, add_models=not models, read_earlier=read_earlier)
+    if project.is_survey and not may_survey:
+        raise click.UsageError(_NAME_A_MODEL)
+    console.remember(project.profiles)
+    return project
+
+
 def model_files(models: Sequence[str], config: Config) -> list[str]:
     """The models of the command line and of the config that are files, such as a saved profile."""
-    folder = config.path.parent if config.path else ""
-    return [path for path in [*models, *(os.path.join(folder, name) for name in config.models)] if os.path.isfile(path)]
+    named = [model for model in models if not is_built_in(model)]
+    return [path for path in [*named, *config.model_paths()] if os.path.isfile(path)]

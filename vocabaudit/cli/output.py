@@ -12,6 +12,7 @@ import click
 
 from ..core.profile import Profile
 from ..models import is_built_in
+from ..project import list_files
 from ..project.patterns import Patterns
 from ..report.registry import Formats, Result
 from ..report.view import View
@@ -48,9 +49,7 @@ class Output(Generic[Result]):
     def refuse_to_overwrite_in(self, paths: Sequence[str], excludes: Sequence[Patterns]) -> None:
         """The same for the files that a scan of these paths reads. An earlier report among them may be replaced."""
         if self.is_precious:
-            from ..project.walk import Walk
-
-            self.refuse_to_overwrite(Walk(paths, excludes))
+            self.refuse_to_overwrite(list_files(paths, excludes).files)
 
     def before_reading(self, path: Path, is_model: bool) -> None:
         """A saved profile is an earlier report too, but it must stay while it is in use as a model."""

@@ -6,17 +6,16 @@ from pathlib import Path
 
 import click
 
-from ..agents.deny.plan import Plan
-from ..agents.protect import protect
-from ..agents.registry import PROTECTABLE
+from ..agents import PROTECTABLE
+from ..agents.protect import ProtectPlan, protect
+from ..project import list_files
 from ..project.patterns import common_folder
 from ..report import cures, registry
 from ..tokenizer import catalog
 from . import console, options
-from .options import FindConfig, budget_option, configured_from_top, models_option
+from .options import FindConfig, budget_option, configured_from_top, models_option, open_project
 from .output import Output, reporting
 from .scan import warn_of_gaps
-from .scopes import choose_scopes, profiles_met
 
 
 @click.command("protect")
@@ -39,7 +38,7 @@ from .scopes import choose_scopes, profiles_met
 @budget_option
 @reporting(registry.PROTECT)
 def command(
-    output: Output[Plan],
+    output: Output[ProtectPlan],
     path: str,
     agents: tuple[str, ...],
     models: tuple[str, ...],
@@ -56,20 +55,22 @@ def command(
     are. The default is the working directory.
     """
     config = find_config(common_folder([path]))
-    scopes = None
+    project = None
     if not remove:
         output.refuse_to_overwrite_in([path], config.excludes)
-        scopes = choose_scopes(models, config, common_folder([path]), max_requests)
+        project = open_project(
+            models, config, lambda progress: list_files([path], config.excludes, progress=progress), max_requests
+        )
 
     def approve(files: Sequence[Path]) -> None:
-        output.refuse_to_overwrite([config.path, *files, *(scopes.config_paths() if scopes else ())])
+        output.refuse_to_overwrite([config.path, *files, *(project.config_paths if project else ())])
 
     with console.progress() as progress:
         planned = protect(
             Path(path),
             [PROTECTABLE[name] for name in agents],
             config,
-            scopes,
+            project,
             write=not (check or dry_run),
             opencode_version=opencode_version,
             progress=progress,
@@ -77,8 +78,8 @@ def command(
         )
     # Rules may stay for other models than this run's, so the built-in markers are escaped too.
     shown_for = tuple(map(config.extend, catalog.load_all()))
-    if scopes and planned.scan:
-        profiles = profiles_met(scopes, output)
+    if project and planned.scan:
+        profiles = project.profiles
         shown_for = (*profiles, *shown_for)
         warn_of_gaps(planned.scan)
         cure = cures.after_deny_rules(profiles, options.commands(profiles))

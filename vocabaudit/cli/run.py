@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from ..agents.deny.in_place import rules_in_place
+from ..agents import LAUNCHABLE, recognise
 from ..agents.interface import Launchable
-from ..agents.registry import LAUNCHABLE, recognise
+from ..agents.protect import rules_in_place
 from ..project.config import Config
 from ..report.verify import render_after_run
 from ..report.view import View

@@ -1,20 +1,18 @@
 """`vocabaudit scan`, which finds markers in files."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 import click
 
-from ..core.findings import CONTEXTS, Report, each_finding
-from ..project.baseline import Baseline
+from ..core.findings import CONTEXTS, Report
+from ..project import list_files
 from ..project.config import FAIL_ON, Config
-from ..project.gate import accept, accept_own_markers
+from ..project.gate import require_gate
 from ..project.patterns import common_folder
 from ..report import registry, words
-from ..scan import STDIN, model_paths, run_scan
-from ..scan.scopes import Scopes
+from ..scan import STDIN, model_paths, scan
 from . import console
 from .options import (
     FindConfig,
@@ -24,9 +22,9 @@ from .options import (
     exclude_patterns,
     model_files,
     models_option,
+    open_project,
 )
 from .output import Output, reporting
-from .scopes import choose_scopes, fails_survey, profiles_met, require_inner_model
 
 
 @click.command("scan", short_help="Find the files that an agent should not edit.")
@@ -82,10 +80,10 @@ def command(
     PATH is a file or a folder, or - for stdin. The default is the working directory.
     """
     on_disk = [path for path in paths or ["."] if path != STDIN]
-    reads_stdin = STDIN in paths
-    if since is not None and reads_stdin:
+    stdin_name = stdin_filename if STDIN in paths else None
+    if since is not None and stdin_name is not None:
         raise click.UsageError("--since compares files in a repository, so it cannot be used with stdin.")
-    names = [*on_disk, stdin_filename] if reads_stdin else on_disk
+    names = [*on_disk, stdin_filename] if STDIN in paths else on_disk
     config = find_config(common_folder(names))
     excludes = (*config.excludes, *exclude_patterns(exclude))
     baseline = baseline or config.baseline_path()
@@ -93,78 +91,51 @@ def command(
         raise click.UsageError('--update-baseline needs --baseline FILE, or baseline = "FILE" in the config.')
     output.refuse_to_overwrite([config.path, baseline])
     output.refuse_to_overwrite_in(on_disk, excludes)
-    recorded = Baseline(baseline, names, update_baseline, excludes) if baseline else None
 
-    scopes = choose_scopes(models, config, common_folder(names), max_requests, may_survey=True)
-    survey = scopes.is_survey
-    if require_model and survey and not (fail_on or config.fail_on):
-        require_inner_model(config)
+    inputs = _inputs(models, config, baseline)
+    project = open_project(
+        models,
+        config,
+        lambda progress: list_files(
+            on_disk, excludes, since=since, inputs=inputs, stdin_name=stdin_name, progress=progress
+        ),
+        max_requests,
+        may_survey=True,
+    )
+    output.refuse_to_overwrite(project.config_paths)
+    if require_model:
+        require_gate(project, fail_on)
     with console.progress() as progress:
-        report = run_scan(
-            on_disk,
-            scopes.base.profiles,
-            survey=survey,
-            excludes=excludes,
-            stdin=(stdin_filename, sys.stdin.buffer) if reads_stdin else None,
-            progress=progress,
-            since=since,
-            inputs=[] if since is None else _inputs(models, config, baseline),
+        scanned = scan(
+            project,
+            fail_on=fail_on,
+            baseline=baseline,
+            update_baseline=update_baseline,
+            stdin=sys.stdin.buffer if STDIN in paths else None,
             decode_json=decode_json,
-            scopes=scopes,
+            progress=progress,
         )
-    profiles = profiles_met(scopes, output)
-    report = accept_own_markers(accept(report, config, on_disk), scopes)
+    if scanned.recorded is not None:
+        console.note(f"{baseline} now holds {words.count(scanned.recorded, 'finding')}.")
 
-    def scan_folder(folder: str) -> Report:
-        found = run_scan([folder], profiles, excludes=excludes, decode_json=decode_json, parse=False)
-        return accept(found, config, [folder])
-
-    if recorded:
-        report = _with_baseline(report, recorded, scopes, scan_folder, update_baseline)
-
+    report = scanned.report
     listed = _only_contexts(report, contexts) if contexts else report
-    if output.format == "sarif" and not survey:
+    if output.format == "sarif" and not project.is_survey:
         from ..fix.files import attach_fixes  # which imports every language
         from ..report.ci import MAX_RESULTS
 
-        stdin_name = stdin_filename if reads_stdin else None
         shown = words.count_findings(listed) - (0 if output.everything else words.count_accepted(listed))
         listed = attach_fixes(listed, min(shown, MAX_RESULTS), model_files(models, config), stdin_name, decode_json)
-    output.write(listed, profiles)
+    output.write(listed, project.profiles)
     if not output.is_text_on_stdout:
         warn_of_gaps(report)
-    if survey and not (fail_on or config.fail_on) and fails_survey(report, scopes):
-        return console.FOUND_PROBLEMS
-    default_level = "never" if survey else "high"
-    return _exit_code(report, fail_on or config.fail_on or default_level)
-
-
-def _with_baseline(
-    report: Report, baseline: Baseline, scopes: Scopes, scan_folder: Callable[[str], Report], update: bool
-) -> Report:
-    renamed = baseline.follow_renames(report, scopes, scan_folder)
-    if update:
-        total = baseline.update(report, scopes)
-        console.note(f"{baseline.path} now holds {words.count(total, 'finding')}.")
-    elif renamed:
-        note = f"The baseline follows {words.count(renamed, 'renamed file')}. --update-baseline records the new paths."
-        report = replace(report, notes=(*report.notes, note))
-    return baseline.apply(report, scopes)
+    return console.FOUND_PROBLEMS if scanned.fails else console.OK
 
 
 def _inputs(models: tuple[str, ...], config: Config, baseline: Path | None) -> list[str]:
     """The files that decide how the scanned ones are judged."""
     settings = [str(path) for path in (config.path, baseline) if path]
     return [*model_paths(models), *config.model_paths(), *settings]
-
-
-def _exit_code(report: Report, fail_on: str) -> int:
-    if fail_on == "never":
-        return console.OK
-    for _, finding in each_finding(report):
-        if finding.severity >= fail_on and not finding.accepted:
-            return console.FOUND_PROBLEMS
-    return console.OK
 
 
 def _only_contexts(report: Report, contexts: tuple[str, ...]) -> Report:

@@ -7,14 +7,13 @@ import click
 
 from ..project.config import Config, find_top_config
 from ..project.patterns import project_root
+from ..project.walk import FileList
 from ..report import registry, words
-from ..verify import Verification, verify
-from ..verify.base_config import BaseConfigs
-from ..verify.changes import work_tree_root
+from ..verify import Verification, find_base, verify
+from ..verify.changes import changes_since
 from . import console, options
-from .options import Command, FindConfig, configured, models_option
+from .options import Command, FindConfig, configured, models_option, open_project
 from .output import Output, reporting
-from .scopes import choose_scopes, profiles_met
 
 
 def _configured_by_name(function: Command) -> Command:
@@ -43,19 +42,21 @@ def command(
 ) -> int:
     """Check whether an edit damaged a marker, in the whole git repository."""
     config = find_config(Path.cwd())
-    root = work_tree_root(".")
-    in_base = BaseConfigs(root, base)
+    in_base = find_base(base)
     if config.allows_inner:
-        config = in_base.top()
+        config = in_base.top_config()
         options.remember_config(config)
     output.refuse_to_overwrite([config.path])
     if output.is_precious:  # git reads the whole work tree for us
-        output.refuse_to_overwrite_in([root], config.excludes)
-    scopes = choose_scopes(models, config, project_root(Path.cwd()), may_survey=True, read_earlier=in_base.read)
-    result = verify(base, scopes.base.profiles, config.excludes, fix, scopes)
+        output.refuse_to_overwrite_in([in_base.repository.root], config.excludes)
+    changes = changes_since(base, config.excludes)
+    listing = FileList((str(project_root(Path.cwd())),), tuple(file.path for file in changes.files))
+    project = open_project(models, config, lambda _: listing, may_survey=True, read_earlier=in_base.read)
+    output.refuse_to_overwrite(project.config_paths)
+    result = verify(base, changes, project, fix)
     result = replace(result, notes=(*result.notes, *in_base.notes()))
-    profiles = profiles_met(scopes, output)
-    if not scopes.is_survey:
+    profiles = project.profiles
+    if not project.is_survey:
         console.warn_if_partial(profiles)
     is_change_missing = expect_change and not result.changed
     if is_change_missing:
@@ -64,7 +65,7 @@ def command(
     if not output.is_text_on_stdout:
         for line in words.skips(result.skipped):
             console.warn(line)
-        for problem in scopes.problems:
+        for problem in project.problems:
             console.warn(problem)
     if result.damage or is_change_missing:
         return console.FOUND_PROBLEMS

@@ -1,28 +1,68 @@
-"""Marks the findings that a config accepts. That quiets the gate, and changes no verdict."""
+"""The gate, which says whether a scan fails, and the findings that a config lets through it.
+
+To accept a finding quiets the gate, and changes no verdict.
+"""
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
-from ..core.findings import FileReport, Finding, Report
-from ..core.profile import marker_texts
-from ..scan.scopes import Scopes
-from .config import Acceptance, Config
-from .patterns import without_detour
+from ..core.errors import VocabauditError
+from ..core.findings import FileReport, Finding, Report, each_finding
+from . import Project
+from .config import CONFIG_NAMES, Acceptance, Config, read_config
+from .patterns import repository_root, without_detour
 from .walk import relative
 
 _NAMED_BY_CONFIG = "the config names this marker"
 
 
-def accept(report: Report, config: Config, paths: Sequence[str]) -> Report:
-    """The report of a scan of these paths, with the config's reason on each finding that it accepts."""
+def fails(report: Report, project: Project, fail_on: str | None = None) -> bool:
+    """Whether a finding that is not accepted reaches the level `fail_on`, or else the config's, or else high."""
+    level = fail_on or project.config.fail_on
+    new = ((file, finding) for file, finding in each_finding(report) if not finding.accepted)
+    if project.is_survey and not level:
+        # A survey has no gate, but the files for which a config names a model fail as they would if they were named.
+        return any(finding.marker in project.scope_of(file.path).unsafe for file, finding in new)
+    if level == "never":
+        return False
+    return any(finding.severity >= (level or "high") for _, finding in new)
+
+
+def require_gate(project: Project, fail_on: str | None = None) -> None:
+    """Refuses a survey, unless a config in any subfolder names a model: a commit need not touch that folder."""
+    if not project.is_survey or fail_on or project.config.fail_on:
+        return
+    root = repository_root(Path.cwd())
+    if root and project.config.allows_inner:
+        from .git import git_paths
+
+        for name in git_paths(str(root), "ls-files", "-z", "--", *(f":(glob)**/{name}" for name in CONFIG_NAMES)):
+            with suppress(VocabauditError):  # a scan that needs this config says what is wrong with it
+                inner = read_config(root / name)
+                if inner and inner.models:
+                    return
+    raise VocabauditError(
+        "No model is named, so this scan could never fail. `vocabaudit models` lists the built-in ones.\n"
+        'Put models = ["qwen3"] in vocabaudit.toml, or give the pre-commit hook `args: [--model=qwen3, --]`.'
+    )
+
+
+def accept(report: Report, project: Project) -> Report:
+    """The report, with a reason on each finding that the project's configs accept."""
+    return _accept_own_markers(_accept_entries(report, project.config), project)
+
+
+def _accept_entries(report: Report, config: Config) -> Report:
     if not config.path:
         return report
     acceptor = _Acceptor(config, relative(str(config.path)))
     files = tuple(acceptor.mark_file(file) for file in report.files)
     notes = [f"Settings are from {config.name}."]
     # After a scan of only a part of the project, an entry may just be for another part.
-    is_whole = any(config.path.is_relative_to(without_detour(path)) and os.path.isdir(path) for path in paths)
+    is_whole = any(config.path.is_relative_to(without_detour(path)) and os.path.isdir(path) for path in report.paths)
     if is_whole and not report.since:
         for entry in config.accepted:
             if entry not in acceptor.used:
@@ -30,14 +70,13 @@ def accept(report: Report, config: Config, paths: Sequence[str]) -> Report:
     return replace(report, files=files, notes=(*report.notes, *notes))
 
 
-def accept_own_markers(report: Report, scopes: Scopes) -> Report:
+def _accept_own_markers(report: Report, project: Project) -> Report:
     """A config in a subfolder may spell out the extra markers that it adds, but none that counted there anyway."""
     own: dict[str, set[str]] = {}
-    for scope in scopes.inner:
+    for scope in project.inner:
         config = scope.configs[-1]
         if config.markers and scope.above:
-            counted_anyway = set(marker_texts(scope.above.layers()))
-            own[relative(str(config.path))] = {marker.text for marker in config.markers} - counted_anyway
+            own[relative(str(config.path))] = {marker.text for marker in config.markers} - scope.above.searched
     if not own:
         return report
     files = []

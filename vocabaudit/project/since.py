@@ -3,18 +3,59 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from ..core.errors import VocabauditError
 from ..core.findings import Skipped
-from ..scan.changed import Changes, add_changes, merge_base, require_root
 from ..support.files import decode, read_bytes
 from .config import CONFIG_NAMES, MAX_CONFIG, find_config, parse_toml
 from .patterns import repository_root
-from .walk import Selection, named_path, relative, require_paths
+from .repository import Comparison, Listing, Repository
+from .walk import SPARSE, SUBMODULE, Selection, named_path, relative, require_paths
 
 _COMMIT_DIGITS = 10
+
+
+@dataclass(slots=True)
+class _ChangedPaths:
+    """The changes of several repositories and their submodules together. Every path is absolute."""
+
+    present: set[str] = field(default_factory=set)  # files, and folders of which everything counts as changed
+    deleted: set[str] = field(default_factory=set)
+    absent: dict[str, str] = field(default_factory=dict)  # changed in git but not on disk, and why
+    old_blobs: dict[str, tuple[Repository, str]] = field(default_factory=dict)
+    listings: list[Listing] = field(default_factory=list)
+
+    def add(self, comparison: Comparison) -> None:
+        repository = comparison.listing.repository
+        self.listings.append(comparison.listing)
+        self.present.update(map(repository.path, comparison.unseen))
+        for name, (state, old_blob) in comparison.changes.items():
+            path = repository.path(name)
+            if old_blob:
+                self.old_blobs[path] = (repository, old_blob)
+            if state == "present":
+                self.present.add(path)
+            elif state == "deleted":
+                self.deleted.add(path)
+            elif state == "sparse":
+                self.absent[path] = SPARSE
+            elif state == "absent submodule":
+                self.absent[path] = SUBMODULE
+        for submodule in comparison.submodules:
+            self.add(submodule)
+
+    def old_bytes(self, path: str, limit: int) -> bytes:
+        """A changed file's earlier contents, which are empty if it is new. Raises VocabauditError past the limit."""
+        if path not in self.old_blobs:
+            return b""
+        repository, blob = self.old_blobs[path]
+        data = repository.read_blobs({blob}, limit)[blob]
+        if data is None:
+            raise VocabauditError(f"The earlier version of {path} is too large.")
+        return data
 
 
 def select(paths: Sequence[str], revision: str, inputs: Iterable[str] = ()) -> tuple[Selection | None, str]:
@@ -24,12 +65,13 @@ def select(paths: Sequence[str], revision: str, inputs: Iterable[str] = ()) -> t
     """
     require_paths(paths)
     places = {named_path(path): os.path.realpath(path) for path in paths}
-    changes = Changes()
+    changes = _ChangedPaths()
     bases = []
     for root in sorted({_repository_of(path, place) for path, place in places.items()}):
-        require_root(root)
-        base = merge_base(root, revision)
-        add_changes(changes, root, base)
+        repository = Repository(root)
+        repository.require_own_root()
+        base = repository.merge_base(revision)
+        changes.add(repository.compare(base))
         bases.append(base[:_COMMIT_DIGITS])
     start = f"{revision} (merge base {', '.join(bases)})"
     if setting := _changed_setting(changes, inputs):
@@ -47,7 +89,7 @@ def _repository_of(path: str, place: str) -> str:
     return str(root)
 
 
-def _changed_setting(changes: Changes, inputs: Iterable[str]) -> str | None:
+def _changed_setting(changes: _ChangedPaths, inputs: Iterable[str]) -> str | None:
     """A changed file that can alter the verdict on files that did not change."""
     changed = changes.present | changes.deleted | set(changes.absent)
     for path in sorted(changed):
@@ -70,7 +112,7 @@ def _changed_setting(changes: Changes, inputs: Iterable[str]) -> str | None:
     return None
 
 
-def _our_table_changed(path: str, changes: Changes) -> bool:
+def _our_table_changed(path: str, changes: _ChangedPaths) -> bool:
     if path in changes.absent or os.path.islink(path):
         return True
     try:
@@ -94,7 +136,7 @@ def _our_table(pyproject: bytes, path: str) -> object:
     return tools.get("vocabaudit") if isinstance(tools, dict) else None
 
 
-def _files_behind_configs(changes: Changes) -> Iterator[str]:
+def _files_behind_configs(changes: _ChangedPaths) -> Iterator[str]:
     """The models that the configs of all folders name, and the targets of the configs that are links."""
     for listing in changes.listings:
         for name in CONFIG_NAMES:
@@ -108,7 +150,7 @@ def _files_behind_configs(changes: Changes) -> Iterator[str]:
                     continue
 
 
-def _selection(places: dict[str, str], changes: Changes) -> Selection:
+def _selection(places: dict[str, str], changes: _ChangedPaths) -> Selection:
     """`places` has the real path of each path that was named."""
     names_of = defaultdict(list)
     for named, place in places.items():
@@ -134,11 +176,11 @@ def _selection(places: dict[str, str], changes: Changes) -> Selection:
     return Selection(frozenset(whole), frozenset(folders), tuple(absent))
 
 
-def _is_all_new(place: str, changes: Changes) -> bool:
+def _is_all_new(place: str, changes: _ChangedPaths) -> bool:
     """Whether git tracks nothing of a named path. It may be ignored, or lie in a repository that is new."""
-    around = [listing for listing in changes.listings if Path(place).is_relative_to(listing.root)]
-    innermost = max(around, key=lambda listing: len(listing.root))
-    return place != innermost.root and not innermost.tracks(place)
+    around = [listing for listing in changes.listings if Path(place).is_relative_to(listing.repository.root)]
+    innermost = max(around, key=lambda listing: len(listing.repository.root))
+    return place != innermost.repository.root and not innermost.tracks(place)
 
 
 def _location(path: str) -> str:

@@ -1,18 +1,20 @@
-"""Lists the files to scan. Paths stay strings: building Path objects would double the time."""
+"""Lists the files to read, and tells what is missing from the disk and which files a scan can speak for.
+
+Paths stay strings: building Path objects would double the time.
+"""
 
 import os
 import re
 import stat
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import VocabauditError, brief
 from ..core.findings import Report, Skipped
+from ..core.progress import Progress, silent
 from .patterns import Patterns, repository_root, without_detour
-
-# Finds content that belongs to a repository, but is not on disk.
-
 
 LFS_POINTER = "absent (Git LFS pointer)"
 SUBMODULE = "absent (submodule not checked out)"
@@ -27,103 +29,29 @@ _LFS_POINTER = re.compile(
     r"oid sha256:[0-9a-f]{64}\n"
     r"size \d+\s*"
 )
+_VERSION_CONTROL_FOLDERS = frozenset([".git", ".hg", ".svn"])
 _SUBMODULE_MODE = "160000"
 _SKIP_WORKTREE_TAG = "S"
 _PLAIN_INDEX = b"DIRC\0\0\0\2"  # version 2 has no room for the flag that keeps a file off the disk
 
 
-def is_lfs_pointer(text: str) -> bool:
-    r"""Whether this is the stub that Git LFS leaves in place of a file that it has not fetched.
+@dataclass(frozen=True, slots=True)
+class FileList:
+    """The `files` at and below the `paths` that were named, as reports give them, and what was left out."""
 
-    >>> is_lfs_pointer(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n")
-    True
-    """
-    return _LFS_POINTER.fullmatch(text) is not None
+    paths: tuple[str, ...]
+    files: tuple[str, ...]
+    excludes: tuple[Patterns, ...] = ()
+    excluded: int = 0
+    skipped: tuple[Skipped, ...] = ()
+    unsure: tuple[str, ...] = ()  # where a missing file may be absent, though `skipped` does not say so
+    notes: tuple[str, ...] = ()
+    since: str | None = None  # if only the files that changed since a revision are listed, that revision
+    stdin_name: str | None = None  # if stdin is read too, the file that it is judged as
 
-
-def may_lack_content(folder: str) -> bool:
-    """Whether the folder's repository may have submodules or a sparse checkout. It saves asking git in all others."""
-    root = repository_root(Path(os.path.realpath(folder)))
-    if root is None:
-        return False
-    git_folder = root / ".git"
-    # In a submodule or a linked worktree, .git is a file. Only git knows where the rest is.
-    if git_folder.is_file() or os.path.lexists(root / ".gitmodules"):
-        return True
-    if os.path.lexists(git_folder / "info" / "sparse-checkout"):
-        return True
-    index = git_folder / "index"
-    try:
-        if not index.is_file():
-            return False
-        with index.open("rb") as stream:
-            return stream.read(len(_PLAIN_INDEX)) != _PLAIN_INDEX
-    except OSError:
-        return True
-
-
-def absent_at(path: str) -> Iterator[Skipped]:
-    """What git's index lists at or below a path, and is not checked out. Each is given by its absolute path.
-
-    A file that the user deleted is not among them. Raises VocabauditError if git fails.
-    """
-    from .git import git_paths
-
-    place = Path(os.path.realpath(path))
-    root = repository_root(place)
-    if root is None:
-        return
-    inside = place.relative_to(root).as_posix()
-    for entry in git_paths(str(root), "--literal-pathspecs", "ls-files", "-z", "-t", "--stage", "--", inside):
-        # An entry reads "S 100644 HASH 0\tdocs/a.md": a tag, the mode, the content's hash, the stage and the name.
-        is_submodule = entry.startswith(_SUBMODULE_MODE, len("S "))
-        if not is_submodule and not entry.startswith(_SKIP_WORKTREE_TAG):
-            continue
-        _, _, name = entry.partition("\t")
-        full_path = os.path.join(root, name)
-        if is_submodule and not os.path.lexists(os.path.join(full_path, ".git")):
-            yield Skipped(full_path, SUBMODULE)
-        elif not os.path.lexists(full_path):
-            yield Skipped(full_path, SPARSE)
-
-
-def is_outside_sparse_checkout(path: Path) -> bool:
-    """Whether git tracks this missing file. A new file of that name would replace it at the next commit."""
-    if os.path.lexists(path) or not may_lack_content(str(path.parent)):
-        return False
-    try:
-        return any(skip.reason == SPARSE for skip in absent_at(str(path)))
-    except VocabauditError:  # git is missing or refuses the folder, which the scan says in a note
-        return False
-
-
-_VERSION_CONTROL_FOLDERS = frozenset([".git", ".hg", ".svn"])
-
-
-def relative(path: str) -> str:
-    """The path as reports give it: from the working directory, with "/".
-
-    >>> relative(os.path.abspath("src/a.py"))
-    'src/a.py'
-    """
-    folder, name = os.path.split(path)
-    if ".." in path.split(os.sep):  # after a link, ".." cannot be resolved by spelling
-        path = os.path.join(os.path.realpath(folder), name)
-    try:
-        return os.path.relpath(path).replace(os.sep, "/")
-    except ValueError:  # on another drive
-        return os.path.abspath(path).replace(os.sep, "/")
-
-
-def named_path(path: str) -> str:
-    """Like `relative`, for a path that the user gave, which may reach the working directory through a symlink."""
-    return relative(without_detour(relative(path)))
-
-
-def require_paths(paths: Sequence[str]) -> None:
-    for path in paths:
-        if not os.path.exists(path):
-            raise VocabauditError(f"There is no file or folder {path or repr(path)}. Check the path.")
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.paths if self.stdin_name is None else (*self.paths, self.stdin_name)
 
 
 class Selection(NamedTuple):
@@ -137,10 +65,29 @@ class Selection(NamedTuple):
         return path in self.whole or path in self.folders
 
 
-class Walk:
-    """Yields each file once. What it leaves out is in `skipped` and `notes` when it ends."""
+def walk(
+    paths: Sequence[str], excludes: Sequence[Patterns] = (), only: Selection | None = None, progress: Progress = silent
+) -> FileList:
+    """List each file once."""
+    walker = _Walker(paths, excludes, only, progress)
+    files = tuple(walker.files())
+    return FileList(
+        tuple(paths),
+        files,
+        tuple(excludes),
+        walker.excluded,
+        tuple(walker.skipped),
+        tuple(walker.unsure),
+        tuple(walker.notes),
+    )
 
-    def __init__(self, paths: Sequence[str], excludes: Sequence[Patterns] = (), only: Selection | None = None) -> None:
+
+class _Walker:
+    """What it leaves out is in `skipped` and `notes` when `files` ends."""
+
+    def __init__(
+        self, paths: Sequence[str], excludes: Sequence[Patterns], only: Selection | None, progress: Progress
+    ) -> None:
         require_paths(paths)
         self._only = only
         self._roots = list(dict.fromkeys(map(named_path, paths)))
@@ -152,18 +99,14 @@ class Walk:
         self._excludes = excludes
         self._saw_empty_folder = False
         self._repositories: list[str] = []  # the folders below which git may know of absent content
-        self.listed: list[str] = []  # the files that were yielded
-        self.unsure: list[str] = []  # where a missing file may be absent, though `skipped` does not say so
+        self._progress = progress
+        self._folder_count = 0
+        self.unsure: list[str] = []
         self.excluded = 0
         self.skipped: list[Skipped] = []
         self.notes: list[str] = []
 
-    def __iter__(self) -> Iterator[str]:
-        for path in self._files():
-            self.listed.append(path)
-            yield path
-
-    def _files(self) -> Iterator[str]:
+    def files(self) -> Iterator[str]:
         if self._only:
             self.unsure += self._roots  # a missing file may have gone long ago, or never have been checked out
             self.skipped += [skip for skip in self._only.absent if not self._is_excluded(skip.path, False)]
@@ -194,6 +137,8 @@ class Walk:
         folders = [root]
         while folders:
             folder = folders.pop()
+            self._folder_count += 1
+            self._progress("Listing folders", self._folder_count, None)
             prefix = _prefix(folder)
             for name, entry in self._list_folder(folder).items():
                 path = prefix + name
@@ -274,6 +219,32 @@ class Walk:
             self._ignored |= {_prefix(folder) + path.rstrip("/") for path in paths}
 
 
+def relative(path: str) -> str:
+    """The path as reports give it: from the working directory, with "/".
+
+    >>> relative(os.path.abspath("src/a.py"))
+    'src/a.py'
+    """
+    folder, name = os.path.split(path)
+    if ".." in path.split(os.sep):  # after a link, ".." cannot be resolved by spelling
+        path = os.path.join(os.path.realpath(folder), name)
+    try:
+        return os.path.relpath(path).replace(os.sep, "/")
+    except ValueError:  # on another drive
+        return os.path.abspath(path).replace(os.sep, "/")
+
+
+def named_path(path: str) -> str:
+    """Like `relative`, for a path that the user gave, which may reach the working directory through a symlink."""
+    return relative(without_detour(relative(path)))
+
+
+def require_paths(paths: Sequence[str]) -> None:
+    for path in paths:
+        if not os.path.exists(path):
+            raise VocabauditError(f"There is no file or folder {path or repr(path)}. Check the path.")
+
+
 def _prefix(folder: str) -> str:
     return "" if folder == "." else folder + "/"
 
@@ -298,13 +269,75 @@ def _below_repository(folder: str) -> bool:
     return repository_root(path) not in (None, path)
 
 
-# Tells which files a scan can speak for. What is on record about any other file must stay as it is.
+def is_lfs_pointer(text: str) -> bool:
+    r"""Whether this is the stub that Git LFS leaves in place of a file that it has not fetched.
+
+    >>> is_lfs_pointer(f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 12\n")
+    True
+    """
+    return _LFS_POINTER.fullmatch(text) is not None
+
+
+def may_lack_content(folder: str) -> bool:
+    """Whether the folder's repository may have submodules or a sparse checkout. It saves asking git in all others."""
+    root = repository_root(Path(os.path.realpath(folder)))
+    if root is None:
+        return False
+    git_folder = root / ".git"
+    # In a submodule or a linked worktree, .git is a file. Only git knows where the rest is.
+    if git_folder.is_file() or os.path.lexists(root / ".gitmodules"):
+        return True
+    if os.path.lexists(git_folder / "info" / "sparse-checkout"):
+        return True
+    index = git_folder / "index"
+    try:
+        if not index.is_file():
+            return False
+        with index.open("rb") as stream:
+            return stream.read(len(_PLAIN_INDEX)) != _PLAIN_INDEX
+    except OSError:
+        return True
+
+
+def absent_at(path: str) -> Iterator[Skipped]:
+    """What git's index lists at or below a path, and is not checked out. Each is given by its absolute path.
+
+    A file that the user deleted is not among them. Raises VocabauditError if git fails.
+    """
+    from .git import git_paths
+
+    place = Path(os.path.realpath(path))
+    root = repository_root(place)
+    if root is None:
+        return
+    inside = place.relative_to(root).as_posix()
+    for entry in git_paths(str(root), "--literal-pathspecs", "ls-files", "-z", "-t", "--stage", "--", inside):
+        # An entry reads "S 100644 HASH 0\tdocs/a.md": a tag, the mode, the content's hash, the stage and the name.
+        is_submodule = entry.startswith(_SUBMODULE_MODE, len("S "))
+        if not is_submodule and not entry.startswith(_SKIP_WORKTREE_TAG):
+            continue
+        _, _, name = entry.partition("\t")
+        full_path = os.path.join(root, name)
+        if is_submodule and not os.path.lexists(os.path.join(full_path, ".git")):
+            yield Skipped(full_path, SUBMODULE)
+        elif not os.path.lexists(full_path):
+            yield Skipped(full_path, SPARSE)
+
+
+def is_outside_sparse_checkout(path: Path) -> bool:
+    """Whether git tracks this missing file. A new file of that name would replace it at the next commit."""
+    if os.path.lexists(path) or not may_lack_content(str(path.parent)):
+        return False
+    try:
+        return any(skip.reason == SPARSE for skip in absent_at(str(path)))
+    except VocabauditError:  # git is missing or refuses the folder, which the scan says in a note
+        return False
 
 
 class Coverage:
     """The files that a scan of `places` read, and those that it would have read had they not been deleted.
 
-    All paths are as a report gives them.
+    What is on record about any other file must stay as it is. All paths are as a report gives them.
 
     >>> from vocabaudit.core.findings import Skipped
     >>> report = Report((), (), (Skipped("src/lib", "absent"),), 1, read=frozenset({"src/a.py"}))

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 
 from ..core.errors import VocabauditError
+from ..project import plain_project
 from ..scan import run_scan
 from ..support.files import MAX_DOCUMENT, MB
 from ..tokenizer import catalog
@@ -89,5 +90,5 @@ def _is_list_of_paths(lines: list[str], writing: str) -> bool:
         return False
     if writing == "paths" and 2 * len(files) >= len(plain):
         return True
-    with_markers = run_scan(files, catalog.load_all(), parse=False).files
+    with_markers = run_scan(plain_project(files, catalog.load_all()), parse=False).files
     return len(with_markers) == len(files) and (writing == "paths" or files == plain)

@@ -1,9 +1,9 @@
-"""Finds a model's markers in files."""
+"""Finds a model's markers in files. `scan` is the command, and `run_scan` is its search alone."""
 
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
@@ -13,16 +13,61 @@ from ..core.findings import Report, Skipped
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
 from ..models import Model, is_built_in, load_models
+from ..project import Project, gate, list_files, load_project
 from ..project.config import Config
 from ..project.patterns import Patterns
-from ..project.walk import Walk, is_within, named_path, relative
+from ..project.walk import is_within, named_path, relative
 from ..support.matching import marker_table
-from ..tokenizer import catalog
 from .reader import STDIN as STDIN
 from .reader import Tally, read_all, read_blocks, read_stream
-from .scopes import Scopes
 
 PathName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Scanned:
+    report: Report
+    fails: bool  # whether the gate does
+    recorded: int | None = None  # after an update of the baseline, how many findings it holds
+
+
+def scan(  # noqa: PLR0913 (all but one are optional keywords)
+    project: Project,
+    *,
+    fail_on: str | None = None,
+    baseline: Path | None = None,
+    update_baseline: bool = False,
+    stdin: BinaryIO | None = None,
+    decode_json: bool = False,
+    parse: bool = True,
+    progress: Progress = silent,
+) -> Scanned:
+    """Search the project's files, accept the findings that its configs and the baseline know, and apply the gate."""
+    known = None
+    if baseline:
+        from ..project.baseline import Baseline  # which a scan without one does not load
+
+        known = Baseline(baseline, project, may_be_new=update_baseline)
+    report = run_scan(project, stdin=stdin, decode_json=decode_json, parse=parse, progress=progress)
+    report = gate.accept(report, project)
+    recorded = None
+    if known:
+        renamed = known.follow_renames(report, lambda folder: _scan_folder(folder, project, decode_json))
+        if update_baseline:
+            recorded = known.update(report)
+        elif renamed:
+            files = "1 renamed file" if renamed == 1 else f"{renamed:,} renamed files"
+            note = f"The baseline follows {files}. --update-baseline records the new paths."
+            report = replace(report, notes=(*report.notes, note))
+        report = known.apply(report)
+    return Scanned(report, gate.fails(report, project, fail_on), recorded)
+
+
+def _scan_folder(folder: str, project: Project, decode_json: bool) -> Report:
+    """Search all of a folder for all of the project's models."""
+    listing = list_files([folder], project.listing.excludes)
+    wider = load_project(replace(project.config, allows_inner=False), project.profiles, listing)
+    return gate.accept(run_scan(wider, decode_json=decode_json, parse=False), wider)
 
 
 def scan_paths(
@@ -54,15 +99,8 @@ def scan_paths(
         paths = [paths]
     names = [os.fspath(path) for path in paths]
     lines = (exclude,) if isinstance(exclude, str) else tuple(exclude)
-    report = run_scan(
-        names,
-        profiles or catalog.load_all(),
-        survey=not profiles,
-        excludes=_patterns(lines),
-        since=since,
-        inputs=model_paths(models),
-        decode_json=decode_json,
-    )
+    listing = list_files(names, _patterns(lines), since=since, inputs=model_paths(models))
+    report = run_scan(load_project(Config(), profiles, listing), decode_json=decode_json)
     return replace(report, excludes=lines, decode_json=decode_json)
 
 
@@ -83,82 +121,65 @@ def model_paths(models: Iterable[Model]) -> list[str]:
     ]
 
 
-def run_scan(  # noqa: PLR0913 (all but two are optional keywords)
-    paths: Sequence[str],
-    profiles: tuple[Profile, ...],
+def run_scan(
+    project: Project,
     *,
-    survey: bool = False,
-    excludes: Sequence[Patterns] = (),
-    stdin: tuple[str, BinaryIO] | None = None,
-    progress: Progress = silent,
-    parse: bool = True,
-    since: str | None = None,
-    inputs: Sequence[str] = (),
+    stdin: BinaryIO | None = None,
     decode_json: bool = False,
-    scopes: Scopes | None = None,
+    parse: bool = True,
+    progress: Progress = silent,
 ) -> Report:
-    """Scan the paths, and `stdin` if it is given, as a file name and a stream.
+    """Search the project's files, and `stdin` if the listing has a name for it.
 
-    `survey` says that the user named no model, so the profiles are the whole catalog. A caller that has no use for
-    contexts saves time with `parse=False`, and then gets "text" for all that a file's name does not tell.
-    With `scopes`, the configs in subfolders add to the profiles.
-
-    `since` leaves out the files that have not changed since that revision, unless one of the `inputs` has.
+    A caller that has no use for contexts saves time with `parse=False`, and then gets "text" for all that a file's name
+    does not tell.
     """
+    listing = project.listing
     notes: list[str] = []
-    only = None
-    if since is not None:
-        from ..project.since import select
-
-        only, note = select(paths, since, inputs)
-        notes.append(note)
-    walk = Walk(paths, excludes, only)
-    scopes = scopes or Scopes(Config(), profiles)
-    tally = Tally(profiles)
-    if stdin:
-        name, stream = stdin
-        blocks = read_blocks(name, stream.read)
+    unsure = list(listing.unsure)
+    tally = Tally(project.profiles)
+    if stdin and (name := listing.stdin_name) is not None:
+        unsure.append(named_path(name))
+        blocks = read_blocks(name, stdin.read)
         first_block = next(blocks, b"")
         if not first_block:
             notes.append("Nothing came on stdin. Did the command before it fail?")
-        wanted = scopes.of_file(name).layers()
+        wanted = project.scope_of(name).layers()
         tally.use(wanted)
         tally.add(read_stream(name, chain([first_block], blocks), marker_table(wanted), decode_json))
-    for wanted, group in scopes.groups(walk):
+    for wanted, group in project.groups():
         tally.use(wanted)
-        with closing(read_all(group, marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
+        with closing(read_all(iter(group), marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
             for batch in batches:
                 tally.add(batch)
                 progress("Scanning files", tally.scanned, None)
-    profiles = scopes.profiles()
-    notes += [*walk.notes, *sorted(scopes.notes)]
+    notes += [*listing.notes, *sorted(project.notes)]
     notes += tally.notes_on_gaps()
-    skipped = sorted([*walk.skipped, *tally.skipped], key=lambda skip: skip.path)
-    if not tally.scanned and not walk.excluded and not only:
-        raise _nothing_to_scan(paths, skipped, notes)
+    skipped = sorted([*listing.skipped, *tally.skipped], key=lambda skip: skip.path)
+    if not tally.scanned and not listing.excluded and listing.since is None:
+        raise _nothing_to_scan(listing.paths, skipped, notes)
     if parse and tally.unparsed:
         notes.append(
             f"Files too large or too hard to parse ({len(tally.unparsed):,}, such as {min(tally.unparsed)}) were "
             "scanned in full, but the context of their findings is given as text."
         )
-    read = frozenset(walk.listed).difference(skip.path for skip in tally.skipped)
-    unsure = (*walk.unsure, named_path(stdin[0])) if stdin else tuple(walk.unsure)
-    if partly_judged := set(map(relative, scopes.unsure)):  # what is on record about their files must stay
+    read = frozenset(listing.files).difference(skip.path for skip in tally.skipped)
+    if partly_judged := set(map(relative, project.unsure)):  # what is on record about their files must stay
         read = frozenset(path for path in read if not is_within(path, partly_judged))
-        unsure += tuple(partly_judged)
+        unsure += partly_judged
     files = tally.files_worst_first()
     return Report(
-        profiles,
+        project.profiles,
         files,
         tuple(skipped),
         tally.scanned,
-        survey,
+        project.is_survey,
         tuple(notes),
         read=read,
-        unsure=unsure,
-        since=since if only else None,
+        unsure=tuple(unsure),
+        since=listing.since,
         partly_read=tally.paths_with_gaps(),
-        paths=tuple(paths),
+        paths=listing.paths,
     )
 
 

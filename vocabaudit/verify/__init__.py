@@ -8,59 +8,36 @@ that were left behind, and `restore` mends the sentinels among them.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from ..codec.encoder import Encoder, encoder_for
-from ..core.findings import Skipped
 from ..core.profile import Profile
+from ..project import Project, Scope
 from ..project.patterns import Patterns
-from ..scan.scopes import Scope, Scopes
-from .bulk import bulk_hunks
-from .changes import Changes, changes_since, hunks_without_bulk, work_tree_root
-from .damage import Damage
-from .diff import ChangedFile, Hunk
+from .base_config import BaseCommit, find_base
+from .changes import Changes, changes_since
+from .damage import Damage, Verification, some_of
+from .diff import ChangedFile, Hunk, bulk_hunks, hunks_without_bulk
 from .leaks import find_leaks, restore_sentinels, without_own_names
 from .missing import find_missing
 from .notebooks import Notebooks
-from .snapshot import Snapshot, changes_since_snapshot, notes_on
+from .snapshot import Snapshot, changes_since_snapshot, notes_on, take_snapshot
 
-_FILES_NAMED = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Verification:
-    """What was found by comparing the working tree with the revision `base`."""
-
-    base: str
-    changed: int  # how many files changed, the skipped ones included
-    damage: tuple[Damage, ...]
-    skipped: tuple[Skipped, ...]
-    fixed: int = 0  # how many sentinels were turned back into markers
-    notes: tuple[str, ...] = ()
+__all__ = ["BaseCommit", "Damage", "Snapshot", "Verification", "find_base", "take_snapshot", "verify", "verify_since"]
 
 
-def verify(
-    base: str,
-    profiles: Sequence[Profile],
-    excludes: Sequence[Patterns] = (),
-    fix: bool = False,
-    scopes: Scopes | None = None,
-) -> Verification:
-    """Compare the repository of the working directory with the commit at which HEAD left the revision `base`.
+def verify(base: str, changes: Changes, project: Project, fix: bool = False) -> Verification:
+    """Judge the changes since the commit at which HEAD left the revision `base`.
 
     With `fix`, unambiguous sentinels are turned back into markers, and the result lists the damage that remains.
-    With `scopes`, the configs in subfolders add to the profiles.
     """
-    encoder = encoder_for(profiles)
-    changes = changes_since(base, excludes)
     root = work_tree_root(".")
-    result = _check(encoder, root, base, changes)
-    if scopes:
-        result = _with_inner_scopes(result, scopes, root, changes)
+    result = _check(encoder_for(project.base.profiles), root, base, changes)
+    result = _with_inner_scopes(result, project, root, changes)
     sentinels = [one for one in result.damage if one.is_fixable]
     if fix and sentinels:
         restore_sentinels(sentinels)
-        return replace(verify(base, profiles, excludes, scopes=scopes), fixed=len(sentinels))
+        return replace(verify(base, changes_since(base, project.config.excludes), project), fixed=len(sentinels))
     return result
 
 
@@ -70,15 +47,15 @@ def verify_since(snapshot: Snapshot, profiles: Sequence[Profile], excludes: Sequ
     base = "the files as they were before the command"
     if not changes.files:
         return Verification(base, changes.file_count, (), tuple(changes.skipped), notes=notes_on(snapshot))
-    result = _check(encoder_for(profiles), snapshot.root, base, changes)
+    result = _check(encoder_for(profiles), base, changes)
     return replace(result, notes=result.notes + notes_on(snapshot))
 
 
-def _check(encoder: Encoder, root: str, base: str, changes: Changes) -> Verification:
+def _check(encoder: Encoder, base: str, changes: Changes) -> Verification:
     notebooks = Notebooks(changes.files)
     files, hunks = _with_decoded_cells(changes, notebooks)
     hunks += bulk_hunks(encoder, files)
-    missing = find_missing(encoder, root, files, hunks)
+    missing = find_missing(encoder, changes.repository, files, hunks)
     losses = [notebooks.in_real_file(one) for one in missing.damage]
     leaks = [notebooks.in_real_file(one) for one in without_own_names(find_leaks(encoder, hunks), files)]
     unparsed = [notebooks.real_path(path) for path in missing.unparsed]
@@ -94,21 +71,21 @@ def _with_decoded_cells(changes: Changes, notebooks: Notebooks) -> tuple[list[Ch
     return files + notebooks.parts, hunks + hunks_without_bulk(notebooks.parts)
 
 
-def _with_inner_scopes(result: Verification, scopes: Scopes, root: str, changes: Changes) -> Verification:
+def _with_inner_scopes(result: Verification, project: Project, changes: Changes) -> Verification:
     """Adds the damage to the markers of each config in a subfolder. What the configs above it found stays."""
     paths_below: dict[Scope, set[str]] = {}
     for file in changes.files:
-        scope = scopes.of_file(file.path)
+        scope = project.scope_of(file.path)
         while scope.above:
             paths_below.setdefault(scope, set()).add(file.path)
             scope = scope.above
     damage = result.damage
-    for scope in scopes.inner:  # outer ones come first
+    for scope in project.inner:  # outer ones come first
         if scope in paths_below:
             # All files are compared, since a marker may have moved to another folder.
-            found = _check(encoder_for(scope.layers()), root, result.base, changes).damage
+            found = _check(encoder_for(scope.layers()), result.base, changes).damage
             damage = _merged(damage, [one for one in found if one.path in paths_below[scope]])
-    return replace(result, damage=damage, notes=(*result.notes, *scopes.notes))
+    return replace(result, damage=damage, notes=(*result.notes, *project.notes))
 
 
 def _merged(losses: Sequence[Damage], leaks: Sequence[Damage]) -> tuple[Damage, ...]:
@@ -121,9 +98,4 @@ def _merged(losses: Sequence[Damage], leaks: Sequence[Damage]) -> tuple[Damage, 
 
 
 def _note(words: str, paths: Sequence[str]) -> tuple[str, ...]:
-    if not paths:
-        return ()
-    named = ", ".join(paths[:_FILES_NAMED])
-    if len(paths) > _FILES_NAMED:
-        named += f" and {len(paths) - _FILES_NAMED} more"
-    return (f"{words}: {named}.",)
+    return (f"{words}: {some_of(paths)}.",) if paths else ()

@@ -1,4 +1,4 @@
-"""Reads the configs, and the models that they name, as the base commit has them.
+"""The commit with which an edit is compared, and the configs and their models as that commit has them.
 
 The edit under test may have changed them too, and must not decide how it is judged.
 """
@@ -12,44 +12,50 @@ from pathlib import Path, PurePosixPath
 from ..core.errors import VocabauditError
 from ..core.profile import Profile
 from ..models import as_argument, is_built_in, load_named
-from ..project.config import CONFIG_NAMES, MAX_CONFIG, Config, read_config
-from ..project.git import git_paths
-from ..scan.inner_models import load_inner_model
+from ..project.config import CONFIG_NAMES, MAX_CONFIG, Config, load_inner_model, read_config
+from ..project.patterns import repository_root
+from ..project.repository import GitEntry, Repository
 from ..support.files import read_bytes
-from .changes import base_commit, read_blobs, touched_names
-from .listing import REGULAR_FILE
+from . import changes
 
-_LINK = "120000"  # git's mode for a symlink
 _MAX_LINKS = 40  # on the way to one file
 
 
-class BaseConfigs:
-    """Paths are those of the working tree at `root`. A name starts at that root."""
+def find_base(revision: str) -> "BaseCommit":
+    """The commit at which HEAD left the revision, in the repository of the working directory."""
+    try:
+        # A partial clone, as is common in CI, lacks the earlier versions of the files.
+        repository = Repository.around(".", may_fetch=True)
+    except VocabauditError as error:
+        if repository_root(Path.cwd()) is None:
+            raise VocabauditError("This is not a git repository, so there is no commit to compare with.") from error
+        raise
+    for needed in (revision, "HEAD"):
+        if not repository.has_commit(needed):
+            raise VocabauditError(f"There is no revision {needed}. Give --base a commit, or make the first one.")
+    return BaseCommit(repository, repository.merge_base(revision), revision)
 
-    def __init__(self, root: str, base: str) -> None:
-        self._root = root
-        self._commit = base_commit(root, base)
-        self._changed: set[str] = set()
-        self._files: dict[str, str] = {}  # git's id of the contents, by name
-        self._links: dict[str, str] = {}
-        for entry in git_paths(root, "ls-tree", "-r", "-z", self._commit):
-            summary, _, name = entry.partition("\t")
-            mode, _type, blob = summary.split()
-            if mode == _LINK:
-                self._links[name] = blob
-            elif mode.startswith(REGULAR_FILE):
-                self._files[name] = blob
 
-    def top(self) -> Config:
+class BaseCommit:
+    """Paths are those of the working tree. A name starts at its root."""
+
+    def __init__(self, repository: Repository, commit: str, revision: str) -> None:
+        self.repository = repository
+        self.commit = commit
+        self.revision = revision  # as the user gave it
+        self._root = repository.root
+        self._changed: set[str] = set()  # the configs and models that the edit has changed
+
+    def top_config(self) -> Config:
         """The outermost config on the way down to the working directory."""
         here = Path.cwd()
         for folder in (*reversed(here.parents), here):
             for name in CONFIG_NAMES:
-                if folder.is_relative_to(self._root) and (config := self.read(folder / name, is_top=True)):
+                if folder.is_relative_to(self._root) and (config := self.read_config(folder / name, is_top=True)):
                     return replace(config, allows_inner=True)
         return Config(allows_inner=True)
 
-    def read(self, path: Path, is_top: bool = False) -> Config | None:
+    def read_config(self, path: Path, is_top: bool = False) -> Config | None:
         """None if the commit has no config there. Only the top one may be a link that leads out of the project."""
         name = self._real_name(path)
         if name is not None and _is_outside(name):
@@ -96,7 +102,7 @@ class BaseConfigs:
         self._changed.add(os.path.relpath(path))
         with tempfile.TemporaryDirectory(prefix="vocabaudit-") as scratch:
             copy = Path(scratch, os.path.basename(self._root))  # a model may be named after its folder
-            contents = read_blobs(self._root, set(parts.values()))
+            contents = self.repository.read_blobs(set(parts.values()), changes.MAX_FILE)
             for part, blob in parts.items():
                 if (data := contents[blob]) is None or ".." in part.split("/"):
                     raise VocabauditError(f"The base commit's {part} cannot be read as a model. Give one with -m.")
@@ -106,7 +112,20 @@ class BaseConfigs:
 
     @cached_property
     def _touched(self) -> set[str]:
-        return touched_names(self._root, self._commit)
+        return set(self.repository.compare(self.commit, refresh=True).changes)
+
+    @cached_property
+    def _entries(self) -> dict[str, GitEntry]:
+        return self.repository.entries_of(self.commit)
+
+    @cached_property
+    def _files(self) -> dict[str, str]:
+        """Git's id of the contents, by name."""
+        return {name: entry.blob for name, entry in self._entries.items() if entry.is_file}
+
+    @cached_property
+    def _links(self) -> dict[str, str]:
+        return {name: entry.blob for name, entry in self._entries.items() if entry.is_link}
 
     def _real_name(self, path: Path) -> str | None:
         """The name at which the commit's symlinks end. None if they go round in a circle."""
@@ -120,7 +139,7 @@ class BaseConfigs:
         return None
 
     def _contents(self, blob: str) -> bytes | None:
-        return read_blobs(self._root, {blob})[blob]
+        return self.repository.read_blobs({blob}, changes.MAX_FILE)[blob]
 
 
 def _is_outside(name: str) -> bool:

@@ -1,12 +1,16 @@
-"""The record of one damaged marker."""
+"""What `verify` reports: each damaged marker, and the whole result."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ..core.findings import Skipped
 from ..support.matching import MARGIN
-from .diff import Line
+from .diff import FileLine
 
-Kind = Literal[
+_PATHS_NAMED = 3
+
+DamageKind = Literal[
     "dropped",  # nothing, or only white space, stands where the marker was
     "swapped",  # other text stands there
     "cut",  # the line ends there, and the rest of it is lost too
@@ -22,7 +26,7 @@ class Damage:
     path: str
     line: int  # from 1
     column: int  # from 1
-    kind: Kind
+    kind: DamageKind
     marker: str  # empty for a sentinel that could stand for several things, and for a cut in a new line
     found: str  # what stands there instead
     before: str  # the nearest characters of the line, for an excerpt
@@ -37,7 +41,19 @@ class Damage:
         return self.kind == "sentinel" and self.marker != ""
 
 
-def damage_at(line: Line, start: int, end: int, kind: Kind, marker: str) -> Damage:
+@dataclass(frozen=True, slots=True)
+class Verification:
+    """What was found by comparing the working tree with the revision `base`."""
+
+    base: str
+    changed: int  # how many files changed, the skipped ones included
+    damage: tuple[Damage, ...]
+    skipped: tuple[Skipped, ...]
+    fixed: int = 0  # how many sentinels were turned back into markers
+    notes: tuple[str, ...] = ()
+
+
+def damage_at(line: FileLine, start: int, end: int, kind: DamageKind, marker: str) -> Damage:
     """The record for `line.text[start:end]`."""
     return Damage(
         path=line.path,
@@ -49,3 +65,13 @@ def damage_at(line: Line, start: int, end: int, kind: Kind, marker: str) -> Dama
         before=line.text[max(0, start - MARGIN) : start],
         after=line.text[end : end + MARGIN],
     )
+
+
+def some_of(paths: Sequence[str]) -> str:
+    """For a note.
+
+    >>> some_of(["a", "b", "c", "d", "e"])
+    'a, b, c and 2 more'
+    """
+    named = ", ".join(paths[:_PATHS_NAMED])
+    return f"{named} and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else named

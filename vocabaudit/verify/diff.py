@@ -3,12 +3,16 @@
 import re
 import tempfile
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
+from ..codec.encoder import Encoder
+from ..codec.spelling import holds_stem
 from ..project.git import git
+from ..support.files import MB
+from .disguises import has_disguise
 
 _LINE_END = re.compile(r"\r\n|\r|\n")
 # The two kinds of header in a diff: "+++ new/7" starts a file, and "@@ -3,2 +3 @@" starts a hunk.
@@ -22,6 +26,8 @@ _DIFF_OPTIONS = (
     "--no-index -U0 --inter-hunk-context=0 --text --no-color --no-prefix --no-renames --no-ext-diff --no-textconv"
 ).split()
 _SAME_OR_DIFFERENT = (0, 1)  # the exit codes of a comparison that worked
+_MIN_BULK = 1 * MB  # a new file of this size is mostly data, so its lines are not judged one by one
+_BLOCK = 100  # lines
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +40,7 @@ class ChangedFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Line:
+class FileLine:
     path: str
     number: int  # from 1
     text: str
@@ -49,8 +55,8 @@ class Line:
 class Hunk:
     """A run of removed lines, and the lines that were added in their place. Either may be empty."""
 
-    removed: list[Line]
-    added: list[Line]
+    removed: list[FileLine]
+    added: list[FileLine]
     # How many lines stand above the hunk in each version. They give a place even to a side that is empty.
     old_above: int = field(default=0, compare=False, repr=False)
     new_above: int = field(default=0, compare=False, repr=False)
@@ -60,11 +66,11 @@ class Hunk:
         return (self.removed or self.added)[0].path
 
 
-def removed_lines(hunks: Sequence[Hunk]) -> list[Line]:
+def removed_lines(hunks: Sequence[Hunk]) -> list[FileLine]:
     return list(chain.from_iterable(hunk.removed for hunk in hunks))
 
 
-def added_lines(hunks: Sequence[Hunk]) -> list[Line]:
+def added_lines(hunks: Sequence[Hunk]) -> list[FileLine]:
     return list(chain.from_iterable(hunk.added for hunk in hunks))
 
 
@@ -117,7 +123,7 @@ def find_hunks(files: Sequence[ChangedFile]) -> list[Hunk]:
     """The hunks of all the files, from one run of git.
 
     >>> find_hunks([ChangedFile("a.py", ["x", "y"], ["    x", "z"])])
-    [Hunk(removed=[Line(path='a.py', number=2, text='y')], added=[Line(path='a.py', number=2, text='z')])]
+    [Hunk(removed=[FileLine(path='a.py', number=2, text='y')], added=[FileLine(path='a.py', number=2, text='z')])]
     """
     hunks = []
     for header in _HEADER.finditer(_diff(files)):
@@ -133,10 +139,10 @@ def find_hunks(files: Sequence[ChangedFile]) -> list[Hunk]:
     return hunks
 
 
-def _lines_at(path: str, lines: Sequence[str], start: bytes, count: bytes | None) -> list[Line]:
+def _lines_at(path: str, lines: Sequence[str], start: bytes, count: bytes | None) -> list[FileLine]:
     """The lines that one side of a hunk's header names. Git leaves out a count of 1."""
     first = int(start)
-    return [Line(path, number, lines[number - 1]) for number in range(first, first + int(count or 1))]
+    return [FileLine(path, number, lines[number - 1]) for number in range(first, first + int(count or 1))]
 
 
 def _diff(files: Sequence[ChangedFile]) -> bytes:
@@ -159,3 +165,22 @@ def _as_ids(lines: Sequence[str], ids: dict[str, int]) -> bytes:
     """One number a line. A line that `ids` does not have yet is added to it."""
     numbers = [ids.setdefault(line.strip(), len(ids)) for line in lines]
     return "".join(f"{number}\n" for number in numbers).encode()
+
+
+def hunks_without_bulk(files: Sequence[ChangedFile]) -> list[Hunk]:
+    return find_hunks([file for file in files if not _is_bulk(file)])
+
+
+def bulk_hunks(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Hunk]:
+    """Of each large new file, the blocks of lines that may hold a marker, a sentinel or a disguise."""
+    for file in filter(_is_bulk, files):
+        for above in range(0, len(file.new_lines), _BLOCK):
+            block = file.new_lines[above : above + _BLOCK]
+            text = "\n".join(block)
+            if not encoder.is_plain(text) or holds_stem(text) or has_disguise(text):
+                added = [FileLine(file.path, number, line) for number, line in enumerate(block, start=above + 1)]
+                yield Hunk([], added, new_above=above)
+
+
+def _is_bulk(file: ChangedFile) -> bool:
+    return not file.old_lines and sum(map(len, file.new_lines)) > _MIN_BULK

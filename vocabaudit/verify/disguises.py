@@ -1,7 +1,10 @@
-"""Sees through escapes and splits without a parser, in any language.
+"""Sees the markers that are not written out, without a parser and in any language.
 
-It cannot know whether an escape is one where it stands. So it only picks the files to parse, and serves where no value
-can be read.
+A respelling is an escape or a split, which may leave a string's value as it was. We cannot know here whether it does,
+so this only picks the files to parse, and serves where no value can be read.
+
+A disguise hides a marker from a tokenizer: an invisible character inside the marker, written out or as an escape, or a
+full-width look-alike of one of the marker's own characters.
 """
 
 import html
@@ -28,6 +31,35 @@ _RESPELLING = re.compile(
     re.VERBOSE,
 )
 _CAN_RESPELL = re.compile(r"""[\\&"'`]""")
+
+_INVISIBLE = (
+    0xAD,  # soft hyphen
+    0x34F,  # combining grapheme joiner
+    0x61C,  # Arabic letter mark
+    0x180E,  # Mongolian vowel separator
+    *range(0x200B, 0x2010),  # zero-width space and joiners, direction marks
+    *range(0x202A, 0x202F),  # direction embeddings and overrides
+    *range(0x2060, 0x206A),  # word joiner, invisible operators, direction isolates
+    *range(0xFE00, 0xFE10),  # variation selectors
+    0xFEFF,  # zero-width no-break space
+)
+_TAG_CHARACTERS = "\U000e0000-\U000e007f"  # these are invisible too
+_ASCII_OF_FULL_WIDTH = {"｜": "|", "＜": "<", "＞": ">", "／": "/", "［": "[", "］": "]"}
+
+_CHARACTERS = "".join(map(chr, _INVISIBLE)) + "".join(_ASCII_OF_FULL_WIDTH) + _TAG_CHARACTERS
+_HEX = "|".join(f"{code:x}" for code in _INVISIBLE)
+_DECIMAL = "|".join(str(code) for code in _INVISIBLE)
+_SPELLINGS = (
+    f"[{_CHARACTERS}]",
+    rf"\\{{1,2}}[ux](?:\{{0*(?:{_HEX})\}}|0{{0,6}}(?:{_HEX}))",  # \u200b, \u{200b} or \xad; the backslash may be double
+    rf"&#(?:x0*(?:{_HEX})|0*(?:{_DECIMAL}));",  # &#x200b; or &#8203;
+    r"&(?:zerowidthspace|zwn?j|shy|nobreak|lrm|rlm);",  # HTML's names
+    r"\\N\{(?:ZERO WIDTH [A-Z -]{5,14}|WORD JOINER|SOFT HYPHEN)\}",  # Python's names
+    r"(?:\\x|%)e2(?:\\x|%)80(?:\\x|%)8[b-f]",  # the UTF-8 bytes, in a string or a URL
+    r"\\342\\200\\21[3-7]",  # the same bytes in octal
+)
+_DISGUISE = re.compile("|".join(_SPELLINGS), re.IGNORECASE)
+_FIRST_CHARACTER = re.compile(rf"[\\&%{_CHARACTERS}]")  # of any spelling; it is far quicker to search for
 
 
 def with_plain_markers(encoder: Encoder, text: str) -> str:
@@ -70,42 +102,6 @@ def _meaning(match: re.Match[str]) -> str:
     if match["entity"]:
         return html.unescape(match["entity"])
     return match["punctuation"] or match["jsx"] or ""
-
-
-# Removes the disguises with which people and tools hide a marker from a tokenizer.
-#
-# A disguise is an invisible character inside the marker, written out or as an escape, or a full-width look-alike of one
-# of the marker's own characters.
-
-
-_INVISIBLE = (
-    0xAD,  # soft hyphen
-    0x34F,  # combining grapheme joiner
-    0x61C,  # Arabic letter mark
-    0x180E,  # Mongolian vowel separator
-    *range(0x200B, 0x2010),  # zero-width space and joiners, direction marks
-    *range(0x202A, 0x202F),  # direction embeddings and overrides
-    *range(0x2060, 0x206A),  # word joiner, invisible operators, direction isolates
-    *range(0xFE00, 0xFE10),  # variation selectors
-    0xFEFF,  # zero-width no-break space
-)
-_TAG_CHARACTERS = "\U000e0000-\U000e007f"  # these are invisible too
-_ASCII_OF_FULL_WIDTH = {"｜": "|", "＜": "<", "＞": ">", "／": "/", "［": "[", "］": "]"}
-
-_CHARACTERS = "".join(map(chr, _INVISIBLE)) + "".join(_ASCII_OF_FULL_WIDTH) + _TAG_CHARACTERS
-_HEX = "|".join(f"{code:x}" for code in _INVISIBLE)
-_DECIMAL = "|".join(str(code) for code in _INVISIBLE)
-_SPELLINGS = (
-    f"[{_CHARACTERS}]",
-    rf"\\{{1,2}}[ux](?:\{{0*(?:{_HEX})\}}|0{{0,6}}(?:{_HEX}))",  # \u200b, \u{200b} or \xad; the backslash may be double
-    rf"&#(?:x0*(?:{_HEX})|0*(?:{_DECIMAL}));",  # &#x200b; or &#8203;
-    r"&(?:zerowidthspace|zwn?j|shy|nobreak|lrm|rlm);",  # HTML's names
-    r"\\N\{(?:ZERO WIDTH [A-Z -]{5,14}|WORD JOINER|SOFT HYPHEN)\}",  # Python's names
-    r"(?:\\x|%)e2(?:\\x|%)80(?:\\x|%)8[b-f]",  # the UTF-8 bytes, in a string or a URL
-    r"\\342\\200\\21[3-7]",  # the same bytes in octal
-)
-_DISGUISE = re.compile("|".join(_SPELLINGS), re.IGNORECASE)
-_FIRST_CHARACTER = re.compile(rf"[\\&%{_CHARACTERS}]")  # of any spelling; it is far quicker to search for
 
 
 def has_disguise(text: str) -> bool:

@@ -1,4 +1,8 @@
-"""Finds leaks: the stand-ins that an edit left in a file. They are sentinels, and markers with a disguise in them."""
+"""Finds the stand-ins that an edit left in a file, and mends those that can be mended.
+
+They are the chosen models' sentinels in every spelling, the near misses of those, and markers with a disguise in them.
+Any other text is the user's own, even if it holds our word.
+"""
 
 import json
 import re
@@ -8,7 +12,6 @@ from functools import cached_property
 from itertools import groupby
 from pathlib import Path
 
-from ..codec import Encoder
 from ..codec.encoder import Encoder
 from ..codec.infix import InfixSpelling
 from ..codec.same_length import SHORTEST, SameLengthSpelling
@@ -18,13 +21,8 @@ from ..support.files import EncodedText, read_bytes, write_atomic
 from ..support.json_text import is_notebook
 from ..support.text import Edit, LineMap, apply
 from .damage import Damage, damage_at
-from .diff import ChangedFile, Hunk, Line, added_lines, removed_lines
+from .diff import ChangedFile, FileLine, Hunk, added_lines, removed_lines
 from .disguises import Undisguised, has_disguise
-
-# Finds the chosen models' sentinels in a line, in every spelling, and their near misses.
-#
-# Any other text is the user's own, even if it holds our word.
-
 
 # In place of a marker: there is no telling what a leak stands for, so it must not be mended.
 AMBIGUOUS = ""
@@ -39,6 +37,93 @@ _WITHOUT_END = re.compile(rf"{STEM}_(?P<name>\w{{1,60}})", ANY_CASE)
 _LIKE_AN_INFIX = re.compile(rf"{STEM}(?:SIC)?{_LINK}", ANY_CASE)
 _INFIX_IN_A_TAG = re.compile(rf"(?<=[</|｜]){STEM}_(?P<name>\w{{1,60}})")
 _LIKE_A_STAND_IN = re.compile(r"(?<!\w)[A-Za-z]_(?P<body>\w{3,60})", re.ASCII)
+
+
+def find_leaks(encoder: Encoder, hunks: Sequence[Hunk]) -> Iterator[Damage]:
+    """The stand-ins that are new. One that was there before is somebody's intent, wherever it has moved.
+
+    >>> from vocabaudit.codec.word import WordSpelling
+    >>> encoder = Encoder({"</think>"}, WordSpelling({"</think>"}))
+    >>> hunk = Hunk(removed=[], added=[FileLine("a.py", 1, "end = '</&shy;think>'")])
+    >>> [(leak.kind, leak.column, leak.found) for leak in find_leaks(encoder, [hunk])]
+    [('broken', 8, '</&shy;think>')]
+    """
+    sentinels = SentinelFinder(encoder)
+    removed = removed_lines(hunks)
+    intended: Counter[str] = Counter()
+    for line in removed:
+        intended.update(leak.found for leak in _leaks_in(encoder, sentinels, line))
+    # Lines that only moved go first and claim their own stand-ins, so that the blame falls on an edited line.
+    old_contents = {line.content for line in removed}
+    added = added_lines(hunks)
+    moved = [line for line in added if line.content in old_contents]
+    edited = [line for line in added if line.content not in old_contents]
+    for line in moved + edited:
+        for leak in _leaks_in(encoder, sentinels, line):
+            if intended[leak.found] > 0:
+                intended[leak.found] -= 1
+            else:
+                yield leak
+
+
+def without_own_names(leaks: Iterable[Damage], files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    """Leaves out a bare stand-in that its file already had as a word. The edit only uses that name once more."""
+    old_lines = {file.path: file.old_lines for file in files}
+    old_words: dict[str, set[str]] = {}
+    for leak in leaks:
+        if leak.found.isidentifier() and not holds_stem(leak.found):
+            if leak.path not in old_words:
+                old_words[leak.path] = set(re.findall(r"\w+", "\n".join(old_lines.get(leak.path, ()))))
+            if leak.found in old_words[leak.path]:
+                continue
+        yield leak
+
+
+def restore_sentinels(sentinels: Sequence[Damage]) -> None:
+    """Turn the sentinels, which must be sorted by place, back into their markers. No other byte changes."""
+    for path, in_file in groupby(sentinels, lambda leak: leak.path):
+        _restore_file(Path(path), list(in_file))
+
+
+def _restore_file(path: Path, sentinels: Sequence[Damage]) -> None:
+    data = read_bytes(path)
+    content = EncodedText.of(data)
+    lines = LineMap(content.text)
+    edits = []
+    for leak in sentinels:
+        start = lines.offset(leak.line, leak.column)
+        marker = leak.marker
+        if is_notebook(leak.path):  # there it stands in a JSON string, where a quote needs its escape
+            marker = json.dumps(marker, ensure_ascii=False)[1:-1]
+        edits.append(Edit(start, start + len(leak.found), marker))
+    write_atomic(path, [content.encode(apply(content.text, edits))], replacing=data)
+
+
+def _leaks_in(encoder: Encoder, sentinels: "SentinelFinder", line: FileLine) -> Iterator[Damage]:
+    for start, end, marker in sentinels.find(line.text):
+        yield damage_at(line, start, end, "sentinel", marker)
+    if has_disguise(line.text):
+        yield from _broken_markers(encoder, line)
+
+
+def _broken_markers(encoder: Encoder, line: FileLine) -> Iterator[Damage]:
+    """The markers that appear only once the line's disguises are removed."""
+    reported = set()
+    # Some markers have full-width characters of their own, so the first pass leaves those as they are.
+    for keep_full_width in (True, False):
+        plain = Undisguised(line.text, keep_full_width)
+        for span in encoder.markers_in(plain.text):
+            if not encoder.forms_at(plain.text, span):
+                continue
+            plain_start, plain_end = span
+            start, end = plain.original_span(plain_start, plain_end)
+            if (start, end) not in reported and not _is_marker(encoder, line.text[start:end]):
+                reported.add((start, end))
+                yield damage_at(line, start, end, "broken", plain.text[plain_start:plain_end])
+
+
+def _is_marker(encoder: Encoder, text: str) -> bool:
+    return (0, len(text)) in encoder.markers_in(text)
 
 
 class SentinelFinder:
@@ -182,93 +267,3 @@ def _less_one_letter(name: str) -> set[str]:
     if len(name) <= SHORTEST:
         return {name}
     return {name, *(name[:at] + name[at + 1 :] for at in range(len(name)))}
-
-
-def find_leaks(encoder: Encoder, hunks: Sequence[Hunk]) -> Iterator[Damage]:
-    """The stand-ins that are new. One that was there before is somebody's intent, wherever it has moved.
-
-    >>> from vocabaudit.codec.word import WordSpelling
-    >>> encoder = Encoder({"</think>"}, WordSpelling({"</think>"}))
-    >>> hunk = Hunk(removed=[], added=[Line("a.py", 1, "end = '</&shy;think>'")])
-    >>> [(leak.kind, leak.column, leak.found) for leak in find_leaks(encoder, [hunk])]
-    [('broken', 8, '</&shy;think>')]
-    """
-    sentinels = SentinelFinder(encoder)
-    removed = removed_lines(hunks)
-    intended: Counter[str] = Counter()
-    for line in removed:
-        intended.update(leak.found for leak in _leaks_in(encoder, sentinels, line))
-    # Lines that only moved go first and claim their own stand-ins, so that the blame falls on an edited line.
-    old_contents = {line.content for line in removed}
-    added = added_lines(hunks)
-    moved = [line for line in added if line.content in old_contents]
-    edited = [line for line in added if line.content not in old_contents]
-    for line in moved + edited:
-        for leak in _leaks_in(encoder, sentinels, line):
-            if intended[leak.found] > 0:
-                intended[leak.found] -= 1
-            else:
-                yield leak
-
-
-def without_own_names(leaks: Iterable[Damage], files: Sequence[ChangedFile]) -> Iterator[Damage]:
-    """Leaves out a bare stand-in that its file already had as a word. The edit only uses that name once more."""
-    old_lines = {file.path: file.old_lines for file in files}
-    old_words: dict[str, set[str]] = {}
-    for leak in leaks:
-        if leak.found.isidentifier() and not holds_stem(leak.found):
-            if leak.path not in old_words:
-                old_words[leak.path] = set(re.findall(r"\w+", "\n".join(old_lines.get(leak.path, ()))))
-            if leak.found in old_words[leak.path]:
-                continue
-        yield leak
-
-
-def _leaks_in(encoder: Encoder, sentinels: SentinelFinder, line: Line) -> Iterator[Damage]:
-    for start, end, marker in sentinels.find(line.text):
-        yield damage_at(line, start, end, "sentinel", marker)
-    if has_disguise(line.text):
-        yield from _broken_markers(encoder, line)
-
-
-def _broken_markers(encoder: Encoder, line: Line) -> Iterator[Damage]:
-    """The markers that appear only once the line's disguises are removed."""
-    reported = set()
-    # Some markers have full-width characters of their own, so the first pass leaves those as they are.
-    for keep_full_width in (True, False):
-        plain = Undisguised(line.text, keep_full_width)
-        for span in encoder.markers_in(plain.text):
-            if not encoder.forms_at(plain.text, span):
-                continue
-            plain_start, plain_end = span
-            start, end = plain.original_span(plain_start, plain_end)
-            if (start, end) not in reported and not _is_marker(encoder, line.text[start:end]):
-                reported.add((start, end))
-                yield damage_at(line, start, end, "broken", plain.text[plain_start:plain_end])
-
-
-def _is_marker(encoder: Encoder, text: str) -> bool:
-    return (0, len(text)) in encoder.markers_in(text)
-
-
-# Turns leaked sentinels back into their markers, and changes no other byte of the file.
-
-
-def restore_sentinels(sentinels: Sequence[Damage]) -> None:
-    """Rewrite each file that holds one of the sentinels, which must be sorted by place."""
-    for path, in_file in groupby(sentinels, lambda sentinel: sentinel.path):
-        _restore_file(Path(path), list(in_file))
-
-
-def _restore_file(path: Path, sentinels: Sequence[Damage]) -> None:
-    data = read_bytes(path)
-    content = EncodedText.of(data)
-    lines = LineMap(content.text)
-    edits = []
-    for sentinel in sentinels:
-        start = lines.offset(sentinel.line, sentinel.column)
-        marker = sentinel.marker
-        if is_notebook(sentinel.path):  # there it stands in a JSON string, where a quote needs its escape
-            marker = json.dumps(marker, ensure_ascii=False)[1:-1]
-        edits.append(Edit(start, start + len(sentinel.found), marker))
-    write_atomic(path, [content.encode(apply(content.text, edits))], replacing=data)

@@ -1,4 +1,8 @@
-"""Finds the markers that an edit lost: by value in strings, and by a comparison of lines everywhere else."""
+"""Finds the markers that an edit lost: by value in strings, and by a comparison of lines everywhere else.
+
+It adds the losses that no pair of lines shows: a file that was cut or emptied, a new line that ends with an opening
+quote, and a new file that is a damaged copy of another.
+"""
 
 import os
 import re
@@ -11,7 +15,7 @@ from functools import lru_cache
 
 from ..codec.encoder import Encoder
 from ..core.errors import VocabauditError
-from ..project.git import git_paths
+from ..project.repository import Repository
 from ..project.walk import relative
 from ..support.files import MB
 from ..support.harmless import without_surrogates
@@ -21,19 +25,24 @@ from ..syntax import LANGUAGES, MAX_PARSE_SECONDS, MAX_PARSED, classify
 from ..syntax.strings import is_valid
 from .changes import read_current, text_lines
 from .damage import Damage, damage_at
-from .diff import ChangedFile, Hunk, Line, added_lines, find_hunks, removed_lines
+from .diff import ChangedFile, FileLine, Hunk, added_lines, find_hunks, removed_lines
 from .disguises import with_plain_markers
-from .lines import Loss, find_occurrences, trace_losses
+from .lines import Loss, find_losses, find_occurrences
 from .strings import parse_files, suffix_of
 from .values import Verdicts, count_markers, judge_values, traded_places
-
-# Finds the file of which a new file is a copy. The original need not have changed, so no diff shows it.
-
 
 MAX_COPY = 1 * MB
 MAX_SEARCHED = 32 * MB  # all the possible originals together
 _NEAREST = 16  # how many files of each group are tried, above and below the size of the new one
 _MIN_SHARED = 0.7  # of the distinct lines of each file, not counting those with markers
+
+_OPENING_QUOTE = re.compile(r"""(?:[=:(,\[{+]\s*|\breturn\s+)[a-zA-Z]{0,2}["']""")
+
+
+@dataclass(frozen=True, slots=True)
+class Missing:
+    damage: list[Damage]
+    unparsed: list[str]  # the files whose values could not be read, though their language is known
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +52,210 @@ class _Original:
     marked: frozenset[str]
 
 
-def find_copies(encoder: Encoder, root: str, files: Sequence[ChangedFile]) -> Iterator[ChangedFile]:
-    """Each new file that is a copy of one with markers, with the original's lines as its old ones."""
+def find_missing(
+    encoder: Encoder, repository: Repository, files: Sequence[ChangedFile], hunks: Sequence[Hunk]
+) -> Missing:
+    missing = _compare(encoder, files, hunks)
+    damage = [*missing.damage, *_find_emptied(encoder, files), *_missing_from_copies(encoder, repository, files)]
+    damaged_lines = {(one.path, one.line) for one in damage}
+    damage += [one for one in _find_open_quotes(files, hunks) if (one.path, one.line) not in damaged_lines]
+    return Missing(damage, missing.unparsed)
+
+
+def _compare(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Missing:
+    hunks_by_path = defaultdict(list)
+    for hunk in hunks:
+        hunks_by_path[hunk.path].append(hunk)
+    unparsed: list[str] = []
+    parsed = list(parse_files(encoder, files, hunks_by_path, unparsed))
+    verdicts = Verdicts()
+    if parsed:
+        parsed_paths = {file.path for file in parsed}
+        others = [hunk for hunk in hunks if hunk.path not in parsed_paths]
+        gained = _count(encoder, added_lines(others)) - _count(encoder, removed_lines(others))
+        verdicts = judge_values(encoder, parsed, {line.content for line in added_lines(hunks)}, gained)
+    losses = [loss for loss in find_losses(encoder, hunks) if _is_left_to_lines(encoder, loss, verdicts)]
+    by_lines = _without_escapes_in_prose(encoder, files, losses)
+    return Missing([*_find_cuts(encoder, files, hunks), *by_lines, *verdicts.damage], unparsed)
+
+
+def _count(encoder: Encoder, lines: Iterable[FileLine]) -> Counter[str]:
+    return count_markers(encoder, with_plain_markers(encoder, "\n".join(line.text for line in lines)))
+
+
+@lru_cache(maxsize=1)  # one long line may have thousands of losses
+def _count_in_line(encoder: Encoder, line: FileLine) -> Counter[str]:
+    return _count(encoder, [line])
+
+
+def _is_left_to_lines(encoder: Encoder, loss: Loss, verdicts: Verdicts) -> bool:
+    key = loss.old_line, loss.damage.marker
+    in_strings = verdicts.judged[key] + verdicts.vanished[key]
+    if not in_strings:
+        return True
+    if _count_in_line(encoder, loss.old_line)[loss.damage.marker] > in_strings:
+        # The line has the marker in a comment too. Only the values can tell an escape in its string from damage.
+        return not _is_respelt(encoder, loss)
+    return (
+        verdicts.vanished[key] > 0
+        and (loss.has_moved or loss.damage.kind != "swapped")
+        and not _is_respelt(encoder, loss)
+    )
+
+
+def _is_respelt(encoder: Encoder, loss: Loss) -> bool:
+    """Whether the new line still has the marker, but escaped or split."""
+    return _is_respelt_in(encoder, loss.old_line, loss.new_line, loss.damage.marker)
+
+
+@lru_cache(maxsize=256)
+def _is_respelt_in(encoder: Encoder, old_line: FileLine, new_line: FileLine, marker: str) -> bool:
+    old, new = (with_plain_markers(encoder, line.text) for line in (old_line, new_line))
+    return new.count(marker) >= old.count(marker) and not traded_places(encoder, old.strip(), new.strip())
+
+
+def _without_escapes_in_prose(encoder: Encoder, files: Sequence[ChangedFile], losses: Sequence[Loss]) -> list[Damage]:
+    """An escape in a comment or in prose harms no value, and `fix --unsafe` writes it."""
+    damage = []
+    respelt = defaultdict(list)
+    for loss in losses:
+        if _is_respelt(encoder, loss):
+            respelt[loss.damage.path].append(loss.damage)
+        else:
+            damage.append(loss.damage)
+    with Worker() as worker:
+        for file in files:
+            if file.path not in respelt:
+                continue
+            text = without_surrogates("\n".join(file.new_lines))
+            lines = LineMap(text)
+            escapes = sorted(respelt[file.path], key=lambda one: (one.line, one.column))
+            offsets = [lines.offset(one.line, one.column) for one in escapes]
+            contexts = classify(worker, file.path, text, offsets)
+            for index, escape in enumerate(escapes):
+                if contexts is None or contexts[index] in ("string", "code"):
+                    damage.append(escape)
+    return damage
+
+
+def _find_cuts(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
+    """The files that end where a line began with a marker, as when a model stops there.
+
+    A cut leaves no new version of the marker's line, so a comparison of lines takes it for a deletion.
+    """
+    removed = {(line.path, line.number) for line in removed_lines(hunks)}
+    for file in files:
+        tail = _removed_tail(file, removed)
+        if not tail or not file.new_lines:
+            continue
+        occurrences = find_occurrences(encoder, with_plain_markers(encoder, tail[0].text))
+        if not occurrences or occurrences[0].before:
+            continue
+        last_old = _last_filled(file.path, file.old_lines[: tail[0].number - 1])
+        last_new = _last_filled(file.path, file.new_lines)
+        if last_old is None or last_new is None or last_old.content != last_new.content:
+            continue
+        # The last entry of a list of markers may well be deleted.
+        is_last_entry = len(tail) == 1 and bool(encoder.markers_in(last_old.text))
+        if not is_last_entry and not _has_moved(tail, hunks):
+            end = FileLine(file.path, len(file.new_lines), file.new_lines[-1])
+            yield damage_at(end, len(end.text), len(end.text), "cut", occurrences[0].marker)
+
+
+def _find_emptied(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    """The first marker of each file that is still there, with nothing but white space in it."""
+    for file in files:
+        if any(map(str.strip, file.new_lines)) or not os.path.lexists(file.path):
+            continue
+        if occurrences := find_occurrences(encoder, with_plain_markers(encoder, "\n".join(file.old_lines))):
+            yield damage_at(FileLine(file.path, 1, ""), 0, 0, "cut", occurrences[0].marker)
+
+
+def _removed_tail(file: ChangedFile, removed: set[tuple[str, int]]) -> list[FileLine]:
+    """The lines that were removed from the end of the file, without the blank ones."""
+    tail = []
+    for number in range(len(file.old_lines), 0, -1):
+        line = FileLine(file.path, number, file.old_lines[number - 1])
+        if not line.content:
+            continue
+        if (file.path, number) not in removed:
+            break
+        tail.append(line)
+    return tail[::-1]
+
+
+def _last_filled(path: str, lines: Sequence[str]) -> FileLine | None:
+    numbers = range(len(lines), 0, -1)
+    return next((FileLine(path, number, lines[number - 1]) for number in numbers if lines[number - 1].strip()), None)
+
+
+def _has_moved(tail: Sequence[FileLine], hunks: Sequence[Hunk]) -> bool:
+    return any(line.content == tail[0].content for line in added_lines(hunks))
+
+
+def _find_open_quotes(files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
+    """The new lines that end with an opening quote, as `START = '` does when a model stops at the marker.
+
+    No old line says which marker was meant. But valid code never ends so, which makes this sign a safe one. Only the
+    first in each file counts, since a parser cannot be trusted with the rest.
+    """
+    suspects: dict[str, FileLine] = {}
+    for hunk in hunks:
+        if suffix_of(hunk.path) in LANGUAGES and hunk.path not in suspects:
+            line = next(filter(_ends_with_opening_quote, hunk.added), None)
+            if line is not None:
+                suspects[hunk.path] = line
+    for file in files:
+        line = suspects.get(file.path)
+        if line is not None and _is_the_syntax_error(file, line):
+            yield damage_at(line, len(line.text), len(line.text), "cut", marker="")
+
+
+def _ends_with_opening_quote(line: FileLine) -> bool:
+    content = line.content
+    if not content.endswith(("'", '"')) or content.count(content[-1]) % 2 == 0:
+        return False
+    return any(match.end() == len(content) for match in _OPENING_QUOTE.finditer(content))
+
+
+def _is_the_syntax_error(file: ChangedFile, line: FileLine) -> bool:
+    """Whether the parser rejects the line, and accepts the file without it. In a comment, say, a quote is harmless."""
+    index = line.number - 1
+    without_line = [*file.new_lines[:index], *file.new_lines[index + 1 :]]
+    try:
+        with Worker() as worker:
+            return not _parses(worker, file.path, file.new_lines) and _parses(worker, file.path, without_line)
+    except WorkerDiedError:
+        return False
+
+
+def _parses(worker: Worker, path: str, lines: Sequence[str]) -> bool:
+    text = without_surrogates("\n".join(lines))
+    return len(text) <= MAX_PARSED and worker.call_bounded(MAX_PARSE_SECONDS, is_valid, suffix_of(path), text)
+
+
+def _missing_from_copies(encoder: Encoder, repository: Repository, files: Sequence[ChangedFile]) -> Iterator[Damage]:
+    copies = list(_find_copies(encoder, repository, files))
+    if not copies:
+        return
+    hunks = find_hunks(copies)
+    # A copy is often the start of a file for another model. If it was adapted, other markers are meant.
+    adapted = {line.path for line in removed_lines(hunks) if line.content and not _count(encoder, [line])}
+    for damage in _compare(encoder, copies, hunks).damage:
+        if damage.kind != "swapped" or damage.path not in adapted:
+            yield damage
+
+
+def _find_copies(encoder: Encoder, repository: Repository, files: Sequence[ChangedFile]) -> Iterator[ChangedFile]:
+    """Each new file that is a copy of one with markers, with the original's lines as its old ones.
+
+    The original need not have changed, so no diff shows it.
+    """
     sizes = {file.path: sum(map(len, file.new_lines)) + len(file.new_lines) for file in files if not file.old_lines}
     new_files = [file for file in files if 0 < sizes.get(file.path, 0) <= MAX_COPY]
     if not new_files:
         return
-    originals = _Originals(encoder, root, files)
+    originals = _Originals(encoder, repository, files)
     for file in new_files:
         contents = _distinct(file.new_lines)
         candidates = originals.near(file.path, sizes[file.path])
@@ -80,14 +286,14 @@ def _groups(path: str) -> tuple[tuple[str, str], ...]:
 class _Originals:
     """The files that were there before the edit. Only those near a new file in size are read."""
 
-    def __init__(self, encoder: Encoder, root: str, files: Sequence[ChangedFile]) -> None:
+    def __init__(self, encoder: Encoder, repository: Repository, files: Sequence[ChangedFile]) -> None:
         self._encoder = encoder
         self._old_lines = {file.path: file.old_lines for file in files}
         self._read: dict[str, _Original | None] = {}
         self._budget = MAX_SEARCHED
         self._by_group: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
-        for name in git_paths(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"):
-            path = relative(os.path.join(root, name))
+        for name in repository.listing().files():
+            path = relative(repository.path(name))
             is_new = self._old_lines.get(path) == []
             size = 0 if is_new else _size_of(path)
             if 0 < size <= MAX_COPY:
@@ -132,205 +338,3 @@ def _size_of(path: str) -> int:
     except OSError:
         return 0
     return status.st_size if stat.S_ISREG(status.st_mode) else 0
-
-
-# Finds the files that were emptied, or that end where a line began with a marker, as when a model stops there.
-
-
-def find_cuts(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
-    """A cut leaves no new version of the marker's line, so a comparison of lines takes it for a deletion."""
-    removed = {(line.path, line.number) for line in removed_lines(hunks)}
-    for file in files:
-        tail = _removed_tail(file, removed)
-        if not tail or not file.new_lines:
-            continue
-        occurrences = find_occurrences(encoder, with_plain_markers(encoder, tail[0].text))
-        if not occurrences or occurrences[0].before:
-            continue
-        last_old = _last_filled(file.path, file.old_lines[: tail[0].number - 1])
-        last_new = _last_filled(file.path, file.new_lines)
-        if last_old is None or last_new is None or last_old.content != last_new.content:
-            continue
-        # The last entry of a list of markers may well be deleted.
-        is_last_entry = len(tail) == 1 and bool(encoder.markers_in(last_old.text))
-        if not is_last_entry and not _has_moved(tail, hunks):
-            end = Line(file.path, len(file.new_lines), file.new_lines[-1])
-            yield damage_at(end, len(end.text), len(end.text), "cut", occurrences[0].marker)
-
-
-def find_emptied(encoder: Encoder, files: Sequence[ChangedFile]) -> Iterator[Damage]:
-    """The first marker of each file that is still there, with nothing but white space in it."""
-    for file in files:
-        if any(map(str.strip, file.new_lines)) or not os.path.lexists(file.path):
-            continue
-        if occurrences := find_occurrences(encoder, with_plain_markers(encoder, "\n".join(file.old_lines))):
-            yield damage_at(Line(file.path, 1, ""), 0, 0, "cut", occurrences[0].marker)
-
-
-def _removed_tail(file: ChangedFile, removed: set[tuple[str, int]]) -> list[Line]:
-    """The lines that were removed from the end of the file, without the blank ones."""
-    tail = []
-    for number in range(len(file.old_lines), 0, -1):
-        line = Line(file.path, number, file.old_lines[number - 1])
-        if not line.content:
-            continue
-        if (file.path, number) not in removed:
-            break
-        tail.append(line)
-    return tail[::-1]
-
-
-def _last_filled(path: str, lines: Sequence[str]) -> Line | None:
-    numbers = range(len(lines), 0, -1)
-    return next((Line(path, number, lines[number - 1]) for number in numbers if lines[number - 1].strip()), None)
-
-
-def _has_moved(tail: Sequence[Line], hunks: Sequence[Hunk]) -> bool:
-    return any(line.content == tail[0].content for line in added_lines(hunks))
-
-
-# Finds the new lines that end with an opening quote, as `START = '` does when a model stops at the marker.
-#
-# No old line says which marker was meant. But valid code never ends so, which makes this sign a safe one.
-
-
-_OPENING_QUOTE = re.compile(r"""(?:[=:(,\[{+]\s*|\breturn\s+)[a-zA-Z]{0,2}["']""")
-
-
-def find_open_quotes(files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Iterator[Damage]:
-    """The first in each file, since a parser cannot be trusted with the rest."""
-    suspects: dict[str, Line] = {}
-    for hunk in hunks:
-        if suffix_of(hunk.path) in LANGUAGES and hunk.path not in suspects:
-            line = next(filter(_ends_with_opening_quote, hunk.added), None)
-            if line is not None:
-                suspects[hunk.path] = line
-    for file in files:
-        line = suspects.get(file.path)
-        if line is not None and _is_the_syntax_error(file, line):
-            yield damage_at(line, len(line.text), len(line.text), "cut", marker="")
-
-
-def _ends_with_opening_quote(line: Line) -> bool:
-    content = line.content
-    if not content.endswith(("'", '"')) or content.count(content[-1]) % 2 == 0:
-        return False
-    return any(match.end() == len(content) for match in _OPENING_QUOTE.finditer(content))
-
-
-def _is_the_syntax_error(file: ChangedFile, line: Line) -> bool:
-    """Whether the parser rejects the line, and accepts the file without it. In a comment, say, a quote is harmless."""
-    index = line.number - 1
-    without_line = [*file.new_lines[:index], *file.new_lines[index + 1 :]]
-    try:
-        with Worker() as worker:
-            return not _parses(worker, file.path, file.new_lines) and _parses(worker, file.path, without_line)
-    except WorkerDiedError:
-        return False
-
-
-def _parses(worker: Worker, path: str, lines: Sequence[str]) -> bool:
-    text = without_surrogates("\n".join(lines))
-    return len(text) <= MAX_PARSED and worker.call_bounded(MAX_PARSE_SECONDS, is_valid, suffix_of(path), text)
-
-
-@dataclass(frozen=True, slots=True)
-class Missing:
-    damage: list[Damage]
-    unparsed: list[str]  # the files whose values could not be read, though their language is known
-
-
-def find_missing(encoder: Encoder, root: str, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Missing:
-    missing = _compare(encoder, files, hunks)
-    damage = [*missing.damage, *find_emptied(encoder, files), *_missing_from_copies(encoder, root, files)]
-    damaged_lines = {(one.path, one.line) for one in damage}
-    damage += [one for one in find_open_quotes(files, hunks) if (one.path, one.line) not in damaged_lines]
-    return Missing(damage, missing.unparsed)
-
-
-def _missing_from_copies(encoder: Encoder, root: str, files: Sequence[ChangedFile]) -> Iterator[Damage]:
-    copies = list(find_copies(encoder, root, files))
-    if not copies:
-        return
-    hunks = find_hunks(copies)
-    # A copy is often the start of a file for another model. If it was adapted, other markers are meant.
-    adapted = {line.path for line in removed_lines(hunks) if line.content and not _count(encoder, [line])}
-    for damage in _compare(encoder, copies, hunks).damage:
-        if damage.kind != "swapped" or damage.path not in adapted:
-            yield damage
-
-
-def _compare(encoder: Encoder, files: Sequence[ChangedFile], hunks: Sequence[Hunk]) -> Missing:
-    hunks_by_path = defaultdict(list)
-    for hunk in hunks:
-        hunks_by_path[hunk.path].append(hunk)
-    unparsed: list[str] = []
-    parsed = list(parse_files(encoder, files, hunks_by_path, unparsed))
-    verdicts = Verdicts()
-    if parsed:
-        parsed_paths = {file.path for file in parsed}
-        others = [hunk for hunk in hunks if hunk.path not in parsed_paths]
-        gained = _count(encoder, added_lines(others)) - _count(encoder, removed_lines(others))
-        verdicts = judge_values(encoder, parsed, {line.content for line in added_lines(hunks)}, gained)
-    losses = [loss for loss in trace_losses(encoder, hunks) if _is_left_to_lines(encoder, loss, verdicts)]
-    by_lines = _without_escapes_in_prose(encoder, files, losses)
-    return Missing([*find_cuts(encoder, files, hunks), *by_lines, *verdicts.damage], unparsed)
-
-
-def _count(encoder: Encoder, lines: Iterable[Line]) -> Counter[str]:
-    return count_markers(encoder, with_plain_markers(encoder, "\n".join(line.text for line in lines)))
-
-
-@lru_cache(maxsize=1)  # one long line may have thousands of losses
-def _count_in_line(encoder: Encoder, line: Line) -> Counter[str]:
-    return _count(encoder, [line])
-
-
-def _is_left_to_lines(encoder: Encoder, loss: Loss, verdicts: Verdicts) -> bool:
-    key = loss.old_line, loss.damage.marker
-    in_strings = verdicts.judged[key] + verdicts.vanished[key]
-    if not in_strings:
-        return True
-    if _count_in_line(encoder, loss.old_line)[loss.damage.marker] > in_strings:
-        # The line has the marker in a comment too. Only the values can tell an escape in its string from damage.
-        return not _is_respelt(encoder, loss)
-    return (
-        verdicts.vanished[key] > 0
-        and (loss.has_moved or loss.damage.kind != "swapped")
-        and not _is_respelt(encoder, loss)
-    )
-
-
-def _is_respelt(encoder: Encoder, loss: Loss) -> bool:
-    """Whether the new line still has the marker, but escaped or split."""
-    return _is_respelt_in(encoder, loss.old_line, loss.new_line, loss.damage.marker)
-
-
-@lru_cache(maxsize=256)
-def _is_respelt_in(encoder: Encoder, old_line: Line, new_line: Line, marker: str) -> bool:
-    old, new = (with_plain_markers(encoder, line.text) for line in (old_line, new_line))
-    return new.count(marker) >= old.count(marker) and not traded_places(encoder, old.strip(), new.strip())
-
-
-def _without_escapes_in_prose(encoder: Encoder, files: Sequence[ChangedFile], losses: Sequence[Loss]) -> list[Damage]:
-    """An escape in a comment or in prose harms no value, and `fix --unsafe` writes it."""
-    damage = []
-    respelt = defaultdict(list)
-    for loss in losses:
-        if _is_respelt(encoder, loss):
-            respelt[loss.damage.path].append(loss.damage)
-        else:
-            damage.append(loss.damage)
-    with Worker() as worker:
-        for file in files:
-            if file.path not in respelt:
-                continue
-            text = without_surrogates("\n".join(file.new_lines))
-            lines = LineMap(text)
-            escapes = sorted(respelt[file.path], key=lambda one: (one.line, one.column))
-            offsets = [lines.offset(one.line, one.column) for one in escapes]
-            contexts = classify(worker, file.path, text, offsets)
-            for index, escape in enumerate(escapes):
-                if contexts is None or contexts[index] in ("string", "code"):
-                    damage.append(escape)
-    return damage

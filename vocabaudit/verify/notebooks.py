@@ -24,7 +24,7 @@ class Notebooks:
         self.parts: list[ChangedFile] = []
         self.decoded: set[str] = set()
         self.invalid: list[str] = []
-        self._new_parts: dict[str, _Part] = {}
+        self._new_parts: dict[str, _NotebookPart] = {}
         for file in files:
             if is_notebook(file.path):
                 self._add(file)
@@ -40,7 +40,7 @@ class Notebooks:
         self.decoded.add(file.path)
         for name in (f"code{new.code_suffix}", "prose.md", "outputs.txt"):
             path = f"{file.path}/{name}"
-            before, after = _Part(file.path, old_raw, old, name), _Part(file.path, new_raw, new, name)
+            before, after = _NotebookPart(file.path, old_raw, old, name), _NotebookPart(file.path, new_raw, new, name)
             if before.text != after.text:
                 self._new_parts[path] = after
                 self.parts.append(ChangedFile(path, split_lines(before.text), split_lines(after.text)))
@@ -60,7 +60,7 @@ def _belongs_to(passage: Passage, name: str) -> bool:
     return name.startswith("prose" if passage.part == "source" else "outputs")
 
 
-class _Part:
+class _NotebookPart:
     """Some passages of one version of a notebook, each followed by a line end."""
 
     def __init__(self, path: str, raw: str, notebook: Notebook, name: str) -> None:

@@ -1,4 +1,4 @@
-"""Notes the state of a working tree before a command runs, so that its changes can be told from earlier work.
+"""Notes the state of a working tree before a command runs, and afterwards reads what the command has changed.
 
 Git already has the contents of a file that is committed or staged, so only the other files are copied. The copies go to
 a private temporary folder. Nothing is written in the repository.
@@ -18,15 +18,17 @@ from typing import NamedTuple
 from ..core.errors import VocabauditError, brief
 from ..core.findings import Skipped
 from ..project.patterns import Patterns, repository_root
+from ..project.repository import Repository, folders_above
 from ..project.walk import relative
 from ..support.files import MB
 from . import changes
-from .changes import Changes, blob_sizes, hunks_without_bulk, read_blobs, read_current, text_lines
+from .changes import Changes, read_current, text_lines
+from .damage import some_of
 from .diff import ChangedFile, follow_renames
-from .listing import current_branch, filtered_among, folders_above, list_files, list_ignored, list_unstaged
 
 MAX_COPIED = 256 * MB  # in all
 MAX_COPIES = 20_000
+MAX_COMPARED = 128 * MB  # the old and new versions of all files together, which are in memory at once
 IGNORED = "ignored by git"
 
 _SECOND = 10**9  # file times are in nanoseconds
@@ -46,10 +48,11 @@ class Stamp(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:
-    """Names start at `root`. Each file in `stamps` is also in one of `blobs`, `copies` and `not_kept`."""
+    """Names start at the root. Each file in `stamps` is also in one of `blobs`, `copies` and `not_kept`."""
 
-    root: str
+    repository: Repository
     branch: str
+    commit: str | None  # the one that was checked out
     started: int  # in nanoseconds, like a file's times
     stamps: Mapping[str, Stamp]
     blobs: Mapping[str, str]  # git's id of the file's contents
@@ -68,38 +71,40 @@ def take_snapshot(folder: Path) -> Iterator[Snapshot | None]:
     if repository_root(folder.resolve()) is None:
         yield None
         return
-    root = changes.work_tree_root(str(folder))
+    repository = Repository.around(str(folder))
     with tempfile.TemporaryDirectory(prefix="vocabaudit-") as store:
-        yield _take(root, Path(store))
+        yield _take(repository, Path(store))
 
 
-def _take(root: str, store: Path) -> Snapshot:
-    listing = list_files(root)
-    ignored = list_ignored(root)
+def _take(repository: Repository, store: Path) -> Snapshot:
+    root = repository.root
+    listing = repository.listing()
+    ignored = repository.ignored()
     ignored_folders = frozenset(name for name in ignored if name.endswith("/"))
-    stamps = stamps_of(root, listing.files)
-    unstaged = list_unstaged(root)
-    blobs = {name: blob for name, blob in listing.blobs.items() if name in stamps and name not in unstaged}
+    stamps = _stamps_of(root, listing.files())
+    unstaged = repository.unstaged()
+    blobs = {name: blob for name, blob in listing.staged_blobs().items() if name in stamps and name not in unstaged}
     copies, not_kept = _copy(root, {name: stamp for name, stamp in stamps.items() if name not in blobs}, store)
-    ignored_stamps = stamps_of(root, ignored - ignored_folders)
+    ignored_stamps = _stamps_of(root, ignored - ignored_folders)
     stamps.update(ignored_stamps)
     not_kept.update(dict.fromkeys(ignored_stamps, IGNORED))
     started = time.time_ns()
     _wait_for_next_tick(stamps.values())
     return Snapshot(
-        root=root,
-        branch=current_branch(root),
+        repository=repository,
+        branch=repository.branch(),
+        commit=repository.merge_base("HEAD") if repository.has_commit("HEAD") else None,
         started=started,
         stamps=stamps,
         blobs=blobs,
         copies=copies,
         not_kept=not_kept,
         ignored_folders=ignored_folders,
-        repositories=frozenset(listing.repositories),
+        repositories=frozenset(listing.inner_repositories()),
     )
 
 
-def stamps_of(root: str, names: Iterable[str]) -> dict[str, Stamp]:
+def _stamps_of(root: str, names: Iterable[str]) -> dict[str, Stamp]:
     """The stamp of each name that is there, and is not a folder."""
     stamps = {}
     for name in names:
@@ -146,23 +151,16 @@ def _wait_for_next_tick(stamps: Iterable[Stamp]) -> None:
         time.sleep(remaining / _SECOND)
 
 
-# Reads the files that differ between a snapshot and the working tree.
-
-
-MAX_COMPARED = 128 * MB  # the old and new versions of all files together, which are in memory at once
-
-_REPOSITORIES_NAMED = 3
-
-
 def changes_since_snapshot(snapshot: Snapshot, excludes: Sequence[Patterns]) -> Changes:
-    """The changed lines of the whole repository. Their paths start at the working directory."""
-    ignored = {name for name in list_ignored(snapshot.root) if not name.endswith("/")}
-    stamps = stamps_of(snapshot.root, list_files(snapshot.root).files.union(snapshot.stamps, ignored))
+    """Whether or not the changes were committed meanwhile."""
+    repository = snapshot.repository
+    ignored = {name for name in repository.ignored() if not name.endswith("/")}
+    stamps = _stamps_of(repository.root, repository.listing().files().union(snapshot.stamps, ignored))
     touched = [name for name in sorted({*stamps, *snapshot.stamps}) if _is_touched(snapshot, name, stamps.get(name))]
-    paths = {name: relative(os.path.join(snapshot.root, name)) for name in touched}
+    paths = {name: relative(repository.path(name)) for name in touched}
 
     reasons = {}  # why a file is skipped
-    filtered = filtered_among(snapshot.root, [name for name in touched if name in snapshot.blobs])
+    filtered = repository.filtered_among([name for name in touched if name in snapshot.blobs])
     for name in touched:
         if any(patterns.match(paths[name]) for patterns in excludes):
             reasons[name] = "excluded"
@@ -175,7 +173,8 @@ def changes_since_snapshot(snapshot: Snapshot, excludes: Sequence[Patterns]) -> 
     reasons.update(_unaffordable(snapshot, [name for name in touched if name not in reasons], stamps))
 
     names = [name for name in touched if name not in reasons]
-    contents = read_blobs(snapshot.root, {snapshot.blobs[name] for name in names if name in snapshot.blobs})
+    blobs = {snapshot.blobs[name] for name in names if name in snapshot.blobs}
+    contents = repository.read_blobs(blobs, changes.MAX_FILE)
     files = []
     for name in names:
         try:
@@ -187,8 +186,7 @@ def changes_since_snapshot(snapshot: Snapshot, excludes: Sequence[Patterns]) -> 
         except VocabauditError as error:
             reasons[name] = str(error)
     skipped = [Skipped(paths[name], reason) for name, reason in sorted(reasons.items())]
-    compared = follow_renames(files)
-    return Changes(len(files) + len(skipped), hunks_without_bulk(compared), skipped, compared)
+    return Changes(repository, len(files) + len(skipped), follow_renames(files), skipped)
 
 
 def _is_touched(snapshot: Snapshot, name: str, stamp: Stamp | None) -> bool:
@@ -203,7 +201,7 @@ def _was_in_ignored_folder(snapshot: Snapshot, name: str) -> bool:
 
 def _unaffordable(snapshot: Snapshot, names: Sequence[str], stamps: Mapping[str, Stamp]) -> dict[str, str]:
     """The reason for each file that is too large to compare, or whose old version is gone. Small files go first."""
-    stored = blob_sizes(snapshot.root, {snapshot.blobs[name] for name in names if name in snapshot.blobs})
+    stored = snapshot.repository.blob_sizes({snapshot.blobs[name] for name in names if name in snapshot.blobs})
     reasons = {}
     costs = {}
     for name in names:
@@ -237,13 +235,10 @@ def _old_contents(snapshot: Snapshot, name: str, blob_contents: Mapping[str, byt
 def notes_on(snapshot: Snapshot) -> tuple[str, ...]:
     """What a reader must know to judge the comparison."""
     notes = []
-    branch = current_branch(snapshot.root)
+    branch = snapshot.repository.branch()
     if branch != snapshot.branch:
         notes.append(f"The command went from {snapshot.branch} to {branch}. What differs there counts as its change.")
     if snapshot.repositories:
-        paths = [relative(os.path.join(snapshot.root, name)) for name in sorted(snapshot.repositories)]
-        named = ", ".join(paths[:_REPOSITORIES_NAMED])
-        if len(paths) > _REPOSITORIES_NAMED:
-            named += f" and {len(paths) - _REPOSITORIES_NAMED} more"
-        notes.append(f"Submodules and nested repositories were not checked: {named}.")
+        paths = [relative(snapshot.repository.path(name)) for name in sorted(snapshot.repositories)]
+        notes.append(f"Submodules and nested repositories were not checked: {some_of(paths)}.")
     return tuple(notes)

@@ -1,4 +1,4 @@
-"""Reads the strings that an edit touched, in both versions of each file where it may have touched a marker."""
+"""Reads the strings that an edit touched, and pairs each old one with the new one that stands in its place."""
 
 import posixpath
 import re
@@ -13,13 +13,19 @@ from ..support.text import LineMap, Span
 from ..support.workers import Worker, WorkerDiedError
 from ..syntax import LANGUAGES, MAX_PARSE_SECONDS, MAX_PARSED
 from ..syntax.strings import Place, String, Use, strings_in
-from .diff import ChangedFile, Hunk, Line
+from .diff import ChangedFile, FileLine, Hunk
 from .disguises import with_plain_markers
 
 _CONTEXT = 1  # lines on each side of a hunk, into which a split marker may reach
 
+_MARGIN = 200  # characters of a string's line that are compared on each side of it
+_SEARCH_WIDTH = 30  # how many strings a search tries in each direction, which keeps the time linear
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_COMMON_WORDS = frozenset("self this const let var if in not and or return the is str string".split())
+_CONSTANT = re.compile(r"_*[A-Z]\w*")
 
-class Version:
+
+class FileVersion:
     """One version of a file. Its regions are its hunks with their context, merged where they meet."""
 
     def __init__(self, path: str, lines: Sequence[str], regions: Sequence[range]) -> None:
@@ -35,10 +41,10 @@ class Version:
         """The index of the first region that it touches, which is the same in both versions."""
         return min(bisect_left(self._region_ends, string.start), len(self.regions) - 1)
 
-    def line_at(self, offset: int) -> tuple[Line, int]:
+    def line_at(self, offset: int) -> tuple[FileLine, int]:
         """The line that holds an offset, and the offset within it."""
         number, column = self._line_map.position(offset)
-        return Line(self._path, number, self._lines[number - 1]), column - 1
+        return FileLine(self._path, number, self._lines[number - 1]), column - 1
 
     def _offset(self, index: int) -> int:
         starts = self._line_map.starts
@@ -48,8 +54,8 @@ class Version:
 @dataclass(frozen=True, slots=True)
 class ParsedFile:
     path: str
-    old: Version
-    new: Version
+    old: FileVersion
+    new: FileVersion
 
 
 def suffix_of(path: str) -> str:
@@ -67,8 +73,8 @@ def parse_files(
             old_regions, new_regions = _regions(hunks.get(file.path, ()))
             if not any(_may_hold_marker(encoder, file.old_lines, region) for region in old_regions):
                 continue
-            old = Version(file.path, file.old_lines, old_regions)
-            new = Version(file.path, file.new_lines, new_regions)
+            old = FileVersion(file.path, file.old_lines, old_regions)
+            new = FileVersion(file.path, file.new_lines, new_regions)
             try:
                 is_read = all(_read_strings(worker, suffix_of(file.path), version) for version in (old, new))
             except WorkerDiedError:
@@ -97,7 +103,7 @@ def _may_hold_marker(encoder: Encoder, lines: Sequence[str], region: range) -> b
     return bool(encoder.markers_in(text) or encoder.markers_in(with_plain_markers(encoder, text)))
 
 
-def _read_strings(worker: Worker, suffix: str, version: Version) -> bool:
+def _read_strings(worker: Worker, suffix: str, version: FileVersion) -> bool:
     if len(version.text) > MAX_PARSED:
         return False
     strings = worker.call_bounded(
@@ -105,16 +111,6 @@ def _read_strings(worker: Worker, suffix: str, version: Version) -> bool:
     )
     version.strings = strings or []
     return strings is not None
-
-
-# Pairs each string of a file's old version with the string that stands in its place in the new one.
-
-
-_MARGIN = 200  # characters of a string's line that are compared on each side of it
-_SEARCH_WIDTH = 30  # how many strings a search tries in each direction, which keeps the time linear
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_COMMON_WORDS = frozenset("self this const let var if in not and or return the is str string".split())
-_CONSTANT = re.compile(r"_*[A-Z]\w*")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -229,7 +225,7 @@ class Pairing:
         return pairs
 
 
-def _sites(version: Version) -> list[Site]:
+def _sites(version: FileVersion) -> list[Site]:
     sites = []
     for string in version.strings:
         before = version.text[max(0, string.start - _MARGIN) : string.start].rpartition("\n")[2]

@@ -4,11 +4,9 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ...core.stored import Was
-from .jsonc import Document
-from .jsonc_parser import Node, is_blank
-from .project import Change, Project, untouched
-from .record import RECORD, Before
+from ..core.stored import Was
+from .jsonc import JsoncDocument, Node, is_blank
+from .settings import RECORD, AgentSettings, Before, SettingsChange, untouched
 
 Keys = tuple[str, ...]
 
@@ -27,63 +25,65 @@ class RuleSet:
     name_of: Callable[[Node], str | None]  # what the record would call a rule, or None if it cannot be one of ours
 
 
-def remember(project: Project, change: Change, rule_sets: Sequence[RuleSet]) -> Change:
+def remember(settings: AgentSettings, change: SettingsChange, rule_sets: Sequence[RuleSet]) -> SettingsChange:
     """Put on record how the containers that a change touches look now. Returns the same change."""
     if not change.is_needed:
         return change
-    old, new = Document(change.old), Document(change.new)
+    old, new = JsoncDocument(change.old), JsoncDocument(change.new)
     # An older record lists only rules. The containers that hold them may then be ours as well as the user's.
-    is_origin_unknown = not has_written(project, change.name) and holds_rules(project, change.name, rule_sets)
+    is_origin_unknown = not has_written(settings, change.name) and holds_rules(settings, change.name, rule_sets)
     for keys in _inner_first(rule_sets):
         place = _place(change.name, keys)
         node, new_node = old.find(*keys), new.find(*keys)
         if new_node is None or (node is not None and old.source(node) == new.source(new_node)):
             continue
         if node is None or is_blank(change.old):
-            project.remember(place, Before(Was.MISSING))
+            settings.remember(place, Before(Was.MISSING))
         elif isinstance(node.value, str):
-            project.remember(place, Before(Was.WORD))
-        elif project.before(place) is None and not is_origin_unknown:
-            project.remember(place, Before(Was.CONTAINER, *old.padding(node)))
+            settings.remember(place, Before(Was.WORD))
+        elif settings.before(place) is None and not is_origin_unknown:
+            settings.remember(place, Before(Was.CONTAINER, *old.padding(node)))
     if is_blank(change.old):
-        project.remember_file(change.name)
+        settings.remember_file(change.name)
     return change
 
 
-def has_written(project: Project, file: str) -> bool:
+def has_written(settings: AgentSettings, file: str) -> bool:
     """Whether the record says that we changed this very file."""
-    return project.before(_place(file, ())) is not None
+    return settings.before(_place(file, ())) is not None
 
 
-def holds_rules(project: Project, file: str, rule_sets: Sequence[RuleSet]) -> bool:
-    if not any(project.owned(rule_set.place) for rule_set in rule_sets):
+def holds_rules(settings: AgentSettings, file: str, rule_sets: Sequence[RuleSet]) -> bool:
+    if not any(settings.owned(rule_set.place) for rule_set in rule_sets):
         return False
-    document = _parse(file, project.read(file))
-    return any(_our_rules(project, document, rule_set) for rule_set in rule_sets)
+    document = _parse(file, settings.read(file))
+    return any(_our_rules(settings, document, rule_set) for rule_set in rule_sets)
 
 
-def undo(project: Project, file: str, rule_sets: Sequence[RuleSet]) -> Change:
+def undo(settings: AgentSettings, file: str, rule_sets: Sequence[RuleSet]) -> SettingsChange:
     """The change that takes out all that we put into the file."""
-    old = project.read(file)
-    held_rules = holds_rules(project, file, rule_sets)
-    change = Change(file, old, old)
-    if not is_blank(old) and (held_rules or has_written(project, file)):
-        change = _without_ours(project, file, old, rule_sets, held_rules)
+    old = settings.read(file)
+    held_rules = holds_rules(settings, file, rule_sets)
+    change = SettingsChange(file, old, old)
+    if not is_blank(old) and (held_rules or has_written(settings, file)):
+        change = _without_ours(settings, file, old, rule_sets, held_rules)
     elif '"deny"' in old:
-        project.notes.append(f"{RECORD} lists none of the rules in {file}, so they count as yours and stay.")
+        settings.notes.append(f"{RECORD} lists none of the rules in {file}, so they count as yours and stay.")
     for rule_set in rule_sets:
-        project.own(rule_set.place, ())
+        settings.own(rule_set.place, ())
     for keys in _inner_first(rule_sets):
-        project.forget(_place(file, keys))
-    project.forget_file(file)
+        settings.forget(_place(file, keys))
+    settings.forget_file(file)
     return change
 
 
-def _without_ours(project: Project, file: str, old: str, rule_sets: Sequence[RuleSet], held_rules: bool) -> Change:
+def _without_ours(
+    settings: AgentSettings, file: str, old: str, rule_sets: Sequence[RuleSet], held_rules: bool
+) -> SettingsChange:
     document = _parse(file, old)
     touched: set[Keys] = set()
     for rule_set in rule_sets:
-        if ours := _our_rules(project, document, rule_set):
+        if ours := _our_rules(settings, document, rule_set):
             document.remove_at(rule_set.keys, ours)
             touched.update(_inner_first([rule_set]))
     is_root_ours = False
@@ -91,7 +91,7 @@ def _without_ours(project: Project, file: str, old: str, rule_sets: Sequence[Rul
         node = document.find(*keys)
         if node is None or not isinstance(node.value, dict | list):
             continue
-        before = project.before(_place(file, keys))
+        before = settings.before(_place(file, keys))
         if before is None and keys in touched:
             before = _likely_before(document, node)
         if before is None:
@@ -103,23 +103,23 @@ def _without_ours(project: Project, file: str, old: str, rule_sets: Sequence[Rul
         else:
             is_root_ours = True
     if not is_root_ours:
-        return Change(file, old, document.text, held_rules=held_rules)
+        return SettingsChange(file, old, document.text, held_rules=held_rules)
     after_root = document.text[document.root.end :].removeprefix("\r").removeprefix("\n")
     rest = document.text[: document.root.start] + after_root
-    return project.restored(file, old, rest, was_ours_last=not after_root, held_rules=held_rules)
+    return settings.restored(file, old, rest, was_ours_last=not after_root, held_rules=held_rules)
 
 
-def _parse(file: str, text: str) -> Document:
+def _parse(file: str, text: str) -> JsoncDocument:
     try:
-        return Document(text)
+        return JsoncDocument(text)
     except ValueError as error:
         raise untouched(file, str(error)) from error
 
 
-def _our_rules(project: Project, document: Document, rule_set: RuleSet) -> set[int]:
+def _our_rules(settings: AgentSettings, document: JsoncDocument, rule_set: RuleSet) -> set[int]:
     """Where each of our rules starts. We wrote each once, so a second copy is the user's."""
     container = document.find(*rule_set.keys)
-    owned = project.owned(rule_set.place)
+    owned = settings.owned(rule_set.place)
     starts: dict[str, int] = {}
     for rule in container.children if container else ():
         name = rule_set.name_of(rule)
@@ -128,7 +128,7 @@ def _our_rules(project: Project, document: Document, rule_set: RuleSet) -> set[i
     return set(starts.values())
 
 
-def _likely_before(document: Document, node: Node) -> Before:
+def _likely_before(document: JsoncDocument, node: Node) -> Before:
     """What a container was, judged by what is left of it, for a record that does not say."""
     if document.is_hollow(node):
         return Before(Was.MISSING)
@@ -139,7 +139,7 @@ def _likely_before(document: Document, node: Node) -> Before:
     return Before(Was.CONTAINER, opening, opening if is_on_one_line else closing)
 
 
-def _restore(document: Document, node: Node, before: Before) -> None:
+def _restore(document: JsoncDocument, node: Node, before: Before) -> None:
     """Give a container the form that it had, unless the user has since filled it or laid it out anew."""
     wildcard = _ONLY_A_WILDCARD.fullmatch(document.source(node))
     if before.was is Was.WORD and wildcard:
