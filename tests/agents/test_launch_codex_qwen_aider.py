@@ -7,9 +7,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from vocabaudit.agents.command import Command
-from vocabaudit.agents.interface import LaunchRequest
-from vocabaudit.agents.registry import PROTECTABLE, recognise
+from vocabaudit.agents import PROTECTABLE, recognise
+from vocabaudit.agents.interface import AgentCommand, LaunchRequest
 from vocabaudit.core.errors import VocabauditError
 
 URL = "http://127.0.0.1:8123/v1"
@@ -24,7 +23,7 @@ def launch(tmp_path, monkeypatch):
 
     def launch(*words, model="granite", key=KEY, **environment):
         request = LaunchRequest(
-            command=Command.parse(words),
+            command=AgentCommand.parse(words),
             environment={"HOME": str(tmp_path / "home"), **environment},
             upstream_url="http://localhost:8080",
             proxy_url=URL.removesuffix("/v1"),
@@ -53,7 +52,7 @@ def qwen_settings(started):
 
 
 def aider_flag(started, flag):
-    return Command.parse(started.command).value_of(flag)
+    return AgentCommand.parse(started.command).value_of(flag)
 
 
 def aider_settings(started):

@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from vocabaudit.agents.command import Command
-from vocabaudit.agents.interface import LaunchRequest
-from vocabaudit.agents.registry import LAUNCHABLE, recognise
+from vocabaudit.agents import LAUNCHABLE, recognise
+from vocabaudit.agents.interface import AgentCommand, LaunchRequest
 from vocabaudit.core.errors import VocabauditError
 
 
@@ -17,7 +16,7 @@ def launch(tmp_path):
     def prepare(line, served=("only",), key="secret", **environment):
         agent = recognise(line.split())
         request = LaunchRequest(
-            command=Command.parse(line.split()),
+            command=AgentCommand.parse(line.split()),
             environment={"PATH": str(tmp_path), **environment},
             upstream_url="http://localhost:8080/team",
             proxy_url="http://127.0.0.1:1",

@@ -8,8 +8,8 @@ from builders import cli, cli_json, git, refusal, write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from vocabaudit.agents.deny.jsonc import Document
-from vocabaudit.agents.registry import PROTECTABLE
+from vocabaudit.agents import PROTECTABLE
+from vocabaudit.agents.jsonc import JsoncDocument
 
 TREE = {"src/a.py": "'</think>'", "mild.py": "'<|fim_prefix|>'", "clean.py": "pass"}
 
@@ -23,7 +23,7 @@ def snapshot(folder):
 
 
 def parsed(path):
-    return Document(path.read_text()).root.value
+    return JsoncDocument(path.read_text()).root.value
 
 
 @pytest.mark.parametrize("agent", PROTECTABLE)
@@ -163,8 +163,8 @@ GAPS = st.sampled_from(["", " ", "\n  ", "\r\n", " // a, ] b\n", "/* , */"])
 @given(st.lists(st.tuples(GAPS, st.integers(0, 3), GAPS)), st.booleans(), GAPS)
 def test_editing_jsonc_keeps_other_values_and_every_comment(items, trailing, tail):
     text = '{"a": [' + ",".join(f"{a}{n}{b}" for a, n, b in items) + "," * (trailing and bool(items)) + tail + "]}"
-    document = Document(text)
+    document = JsoncDocument(text)
     document.remove(document.find("a"), lambda node: node.value == 0)
     document.append(document.find("a"), ["7"])
-    assert Document(document.text).root.value == {"a": [*(n for _, n, _ in items if n), 7]}
+    assert JsoncDocument(document.text).root.value == {"a": [*(n for _, n, _ in items if n), 7]}
     assert [document.text.count(mark) for mark in ("// a", "/*")] == [text.count(mark) for mark in ("// a", "/*")]

@@ -8,12 +8,10 @@ from builders import cli, cli_json, git, refusal, write
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from vocabaudit.agents.deny.in_place import rules_in_place
-from vocabaudit.agents.deny.jsonc import Container, Document
-from vocabaudit.agents.deny.plan import carry_out, plan, plan_removal
-from vocabaudit.agents.deny.project import Project
-from vocabaudit.agents.deny.record import RECORD
-from vocabaudit.agents.registry import PROTECTABLE
+from vocabaudit.agents import PROTECTABLE
+from vocabaudit.agents.jsonc import Container, JsoncDocument
+from vocabaudit.agents.protect import carry_out, plan, plan_removal, rules_in_place
+from vocabaudit.agents.settings import RECORD, AgentSettings
 from vocabaudit.support.harmless import Harmless
 
 CLAUDE = ".claude/settings.json"
@@ -26,12 +24,12 @@ def state(folder):
 
 
 def protect(folder, agent, paths=("a.py",), version=None):
-    project = Project(folder, Harmless(), version)
+    project = AgentSettings(folder, Harmless(), version)
     carry_out(project, plan(project, {PROTECTABLE[agent]: paths}))
 
 
 def remove(folder, agent):
-    project = Project(folder, Harmless())
+    project = AgentSettings(folder, Harmless())
     return carry_out(project, plan_removal(project, [PROTECTABLE[agent]]))
 
 
@@ -118,7 +116,7 @@ def test_what_the_user_added_stays(here):
         remove(here, agent)
     assert json.loads(Path(CLAUDE).read_text()) == {"permissions": {"deny": ["Read(/a.py)"]}}
     text = Path("opencode.json").read_text()
-    assert Document(text).root.value == {"permission": {"*": "ask", "read": {"*/a.py": "allow"}}}
+    assert JsoncDocument(text).root.value == {"permission": {"*": "ask", "read": {"*/a.py": "allow"}}}
     assert ("// mine" in text, Path(".aiderignore").read_text(), Path(RECORD).exists()) == (True, "mine\nmore\n", False)
 
 
@@ -248,9 +246,9 @@ def test_a_setting_that_was_added_meanwhile_stays(case):
     with tempfile.TemporaryDirectory() as temporary:
         folder = write({name: text}, Path(temporary))
         protect(folder, agent)
-        document = Document((folder / name).read_bytes().decode())
+        document = JsoncDocument((folder / name).read_bytes().decode())
         document.append(document.container([], Container.OBJECT), ['// mine\n"added": 1'])
         write({name: document.text}, folder)
         remove(folder, agent)
         left = (folder / name).read_bytes().decode()
-    assert (Document(left).root.value, "// mine" in left) == (Document(text).root.value | {"added": 1}, True)
+    assert (JsoncDocument(left).root.value, "// mine" in left) == (JsoncDocument(text).root.value | {"added": 1}, True)

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from builders import cli, cli_json, git, refusal, serving, tokenizer_json, write
 
-from vocabaudit.agents.deny.record import RECORD
-from vocabaudit.agents.registry import PROTECTABLE
+from vocabaudit.agents import PROTECTABLE
+from vocabaudit.agents.settings import RECORD
 
 QWEN, LLAMA, MILD = "'</think>'", "'<|eot_id|>'", "'<|fim_prefix|>'"
 EVERY_AGENT = [f"--agent={name}" for name in PROTECTABLE]

@@ -1,7 +1,7 @@
 """What we know about each coding agent.
 
-`interface` says what an agent provides, each agent has a module of its own, and `registry` lists them all. The package
-`deny` holds the machinery that their deny rules share.
+Each agent has a module of its own, and `interface` says what it provides. `protect` decides which files to deny. The
+agents write their rules through `settings`, with `text_rules`, or with `json_rules` and the editor in `jsonc`.
 """
 
 from collections.abc import Mapping, Sequence
@@ -15,14 +15,9 @@ from .interface import Agent, AgentCommand, Launchable, Protectable
 from .opencode import OpenCode
 from .qwen import QwenCode
 
-# The one list of agents, by name: those that `protect` writes rules for, and those that `run` starts.
-#
-# >>> PROTECTABLE["cursor"].name
-# 'cursor'
-
-
 _ALL: tuple[Agent, ...] = (OpenCode(), ClaudeCode(), Codex(), Aider(), Cursor(), QwenCode(), AgentsMd())
 
+# By name: the agents that `protect` writes rules for, and those that `run` starts.
 PROTECTABLE: Mapping[str, Protectable] = {agent.name: agent for agent in _ALL if isinstance(agent, Protectable)}
 LAUNCHABLE: Mapping[str, Launchable] = {agent.name: agent for agent in _ALL if isinstance(agent, Launchable)}
 

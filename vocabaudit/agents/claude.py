@@ -1,4 +1,8 @@
-"""Claude Code. Its Edit rules cover writing too. A denial beats every other rule, so order does not matter."""
+"""Claude Code. Its Edit rules cover writing too. A denial beats every other rule, so order does not matter.
+
+The `env` in its settings files wins over the real environment, so variables alone would not point it at the proxy.
+Ours also go in a file for `--settings`, which wins over the user's and the project's files.
+"""
 
 import json
 from collections.abc import Sequence
@@ -11,12 +15,6 @@ from .interface import Launch, Launchable, LaunchRequest, Protectable
 from .jsonc import Container, JsoncDocument
 from .settings import AgentSettings, SettingsChange, untouched
 from .text_rules import lenient_pattern_for, path_of
-
-# Starts Claude Code behind the proxy.
-#
-# The `env` in its settings files wins over the real environment, so variables alone would not do. Ours also go in a file
-# for `--settings`, which wins over the user's and the project's files.
-
 
 # Each of these sends requests somewhere other than ANTHROPIC_BASE_URL.
 _OTHER_ROUTES = (
@@ -44,21 +42,78 @@ _MODEL_VARIABLES = (
 )
 _PROXY_EXCEPTIONS = ("NO_PROXY", "no_proxy")
 
+_FILE = ".claude/settings.json"
+_DENY_LIST = ("permissions", "deny")
+_RULE_SETS = [json_rules.RuleSet(_DENY_LIST, _FILE, lambda rule: str(rule.value))]
 
-def launch(request: LaunchRequest) -> Launch:
-    variables = _variables(request)
-    settings = _users_settings(request)
-    settings["env"] = settings.get("env", {}) | variables
-    if request.key is not None:
-        settings["apiKeyHelper"] = ""
-    file = request.temporary_folder / "claude-settings.json"
-    file.write_text(json.dumps(settings), encoding="utf-8")
 
-    if request.command.has_flag("--settings"):
-        command = request.command.with_value(str(file), "--settings").words
-    else:
-        command = request.command.with_flags("--settings", str(file))
-    return Launch(command, {**request.environment, **variables})
+class ClaudeCode(Protectable, Launchable):
+    name = "claude"
+    programs = frozenset({"claude", "@anthropic-ai/claude-code"})
+
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        old = settings.read(_FILE)
+        wanted = _rules_for(paths)
+        if wanted:
+            settings.notes.append(
+                "Claude Code follows these rules only when it is started in the folder that holds .claude, "
+                "not in a subfolder."
+            )
+        try:
+            document = JsoncDocument(old)
+            if not wanted and document.find(*_DENY_LIST) is None:
+                settings.own(_FILE, ())
+                return SettingsChange(_FILE, old, old)
+            _update(settings, document, wanted)
+        except ValueError as error:
+            raise untouched(_FILE, str(error)) from error
+        return json_rules.remember(settings, SettingsChange(_FILE, old, document.text), _RULE_SETS)
+
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        patterns = [rule.partition("(")[2].removesuffix(")") for rule in settings.owned(_FILE)]
+        return {path_of(pattern) for pattern in patterns}
+
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        return [json_rules.undo(settings, _FILE, _RULE_SETS)]
+
+    def launch(self, request: LaunchRequest) -> Launch:
+        variables = _variables(request)
+        settings = _users_settings(request)
+        settings["env"] = settings.get("env", {}) | variables
+        if request.key is not None:
+            settings["apiKeyHelper"] = ""
+        file = request.temporary_folder / "claude-settings.json"
+        file.write_text(json.dumps(settings), encoding="utf-8")
+
+        if request.command.has_flag("--settings"):
+            command = request.command.with_value(str(file), "--settings").words
+        else:
+            command = request.command.with_flags("--settings", str(file))
+        return Launch(command, {**request.environment, **variables})
+
+
+def _rules_for(paths: Sequence[str]) -> list[str]:
+    """The rules that deny some paths. A rule's path is in gitignore syntax.
+
+    >>> _rules_for(["src/a.py"])
+    ['Read(/src/a.py)', 'Edit(/src/a.py)']
+    """
+    rules = []
+    for pattern in dict.fromkeys(lenient_pattern_for(path) for path in paths):
+        rules += [f"Read({pattern})", f"Edit({pattern})"]
+    return rules
+
+
+def _update(settings: AgentSettings, document: JsoncDocument, wanted: Sequence[str]) -> None:
+    """Remove our stale rules and add the missing ones. A wanted rule that the user wrote does not become ours."""
+    owned = settings.owned(_FILE)
+    stale = owned.difference(wanted)
+    document.remove(document.container(_DENY_LIST, Container.LIST), lambda rule: str(rule.value) in stale)
+    deny_list = document.container(_DENY_LIST, Container.LIST)
+    present = {str(rule) for rule in deny_list.value}
+    missing = [rule for rule in wanted if rule not in present]
+    document.append(deny_list, [settings.harmless.json_string(rule) for rule in missing])
+    settings.own(_FILE, (owned - stale).union(missing))
 
 
 def _variables(request: LaunchRequest) -> dict[str, str]:
@@ -99,65 +154,3 @@ def _users_settings(request: LaunchRequest) -> dict[str, Any]:
     if not isinstance(settings, dict) or not isinstance(settings.get("env", {}), dict):
         raise VocabauditError("Claude Code's --settings, and the env in them, must be JSON objects.")
     return settings
-
-
-_FILE = ".claude/settings.json"
-_DENY_LIST = ("permissions", "deny")
-_RULE_SETS = [json_rules.RuleSet(_DENY_LIST, _FILE, lambda rule: str(rule.value))]
-
-
-class ClaudeCode(Protectable, Launchable):
-    name = "claude"
-    programs = frozenset({"claude", "@anthropic-ai/claude-code"})
-
-    def launch(self, request: LaunchRequest) -> Launch:
-        return launch(request)
-
-    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
-        old = settings.read(_FILE)
-        wanted = _rules_for(paths)
-        if wanted:
-            settings.notes.append(
-                "Claude Code follows these rules only when it is started in the folder that holds .claude, "
-                "not in a subfolder."
-            )
-        try:
-            document = JsoncDocument(old)
-            if not wanted and document.find(*_DENY_LIST) is None:
-                settings.own(_FILE, ())
-                return SettingsChange(_FILE, old, old)
-            _update(settings, document, wanted)
-        except ValueError as error:
-            raise untouched(_FILE, str(error)) from error
-        return json_rules.remember(settings, SettingsChange(_FILE, old, document.text), _RULE_SETS)
-
-    def denied_paths(self, settings: AgentSettings) -> set[str]:
-        patterns = [rule.partition("(")[2].removesuffix(")") for rule in settings.owned(_FILE)]
-        return {path_of(pattern) for pattern in patterns}
-
-    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
-        return [json_rules.undo(settings, _FILE, _RULE_SETS)]
-
-
-def _rules_for(paths: Sequence[str]) -> list[str]:
-    """The rules that deny some paths. A rule's path is in gitignore syntax.
-
-    >>> _rules_for(["src/a.py"])
-    ['Read(/src/a.py)', 'Edit(/src/a.py)']
-    """
-    rules = []
-    for pattern in dict.fromkeys(lenient_pattern_for(path) for path in paths):
-        rules += [f"Read({pattern})", f"Edit({pattern})"]
-    return rules
-
-
-def _update(settings: AgentSettings, document: JsoncDocument, wanted: Sequence[str]) -> None:
-    """Remove our stale rules and add the missing ones. A wanted rule that the user wrote does not become ours."""
-    owned = settings.owned(_FILE)
-    stale = owned.difference(wanted)
-    document.remove(document.container(_DENY_LIST, Container.LIST), lambda rule: str(rule.value) in stale)
-    deny_list = document.container(_DENY_LIST, Container.LIST)
-    present = {str(rule) for rule in deny_list.value}
-    missing = [rule for rule in wanted if rule not in present]
-    document.append(deny_list, [settings.harmless.json_string(rule) for rule in missing])
-    settings.own(_FILE, (owned - stale).union(missing))

@@ -9,9 +9,6 @@ from pathlib import Path, PurePath
 from ..core.errors import VocabauditError
 from .settings import AgentSettings, SettingsChange
 
-# A command line that starts an agent, split where the agent's own arguments begin.
-
-
 # Programs that fetch a package and start it.
 _RUNNERS = (
     ("npx",),
@@ -27,13 +24,49 @@ _RUNNERS = (
 _RUNNER_FLAGS_WITH_VALUE = frozenset({"-p", "--package", "--from", "--with", "-w", "--python", "--spec", "--registry"})
 _VERSION_OR_EXTRAS = re.compile(r"(?<=.)[@=<>~\[].*")
 
+# Holds the key that the agent must send. OPENAI_API_KEY does too, but an agent's .env file may set that again.
+RUN_KEY_VARIABLE = "VOCABAUDIT_AGENT_KEY"
+
+
+class Agent(ABC):
+    """A coding agent, or a convention that several agents follow.
+
+    To add one, subclass `Protectable`, `Launchable` or both in a module of its own, and list it in `__init__`.
+    """
+
+    @property
+    @abstractmethod
+    def name(self) -> str:
+        """What users call it in `--agent`."""
+
+
+class Protectable(Agent):
+    """An agent that can be told to stay off files."""
+
+    @abstractmethod
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        """The change to the agent's settings that keeps it off these paths. Nothing is written yet.
+
+        The paths start at the project's folder. Rules that we wrote earlier for other paths are removed, and the user's
+        own rules stay. Anything that could undo a denial is told in `settings.notes`. Settings that cannot be changed
+        safely raise VocabauditError.
+        """
+
+    @abstractmethod
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        """The paths for which an earlier `deny` wrote rules. Where a rule has a wildcard, they have `UNKNOWN`."""
+
+    @abstractmethod
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        """The changes that take out all that `deny` put in, and leave the user's own settings as they were."""
+
 
 @dataclass(frozen=True)
 class AgentCommand:
-    """The words that start a program, and the arguments that the program gets.
+    """A command line, split into the words that start a program and the arguments that the program gets.
 
-    >>> AgentCommand.parse(["npx", "-y", "@openai/codex@latest", "exec", "hello"])
-    AgentCommand(start=('npx', '-y', '@openai/codex@latest'), program='@openai/codex', arguments=('exec', 'hello'))
+    >>> AgentCommand.parse(["npx", "-y", "@openai/codex@latest", "exec", "hi"])
+    AgentCommand(start=('npx', '-y', '@openai/codex@latest'), program='@openai/codex', arguments=('exec', 'hi'))
     >>> AgentCommand.parse(["/usr/bin/aider", "--yes"]).program
     'aider'
     """
@@ -104,65 +137,6 @@ class AgentCommand:
         return self.arguments
 
 
-def _position_after_runner(words: Sequence[str]) -> int:
-    """Where the program stands: first, or after a runner and the runner's flags."""
-    names = (_program_name(words[0]), *words[1:])
-    runner = next((runner for runner in _RUNNERS if names[: len(runner)] == runner), None)
-    if runner is None:
-        return 0
-    position = len(runner)
-    while position < len(words) and words[position].startswith("-"):
-        position += 2 if words[position] in _RUNNER_FLAGS_WITH_VALUE else 1
-    return position if position < len(words) else 0
-
-
-def _program_name(word: str) -> str:
-    """A program's or package's name without its folder, version or Windows suffix.
-
-    >>> [_program_name(word) for word in ("bin/claude.exe", "aider-chat==0.86", "@openai/codex@1")]
-    ['claude', 'aider-chat', '@openai/codex']
-    """
-    name = word if word.startswith("@") else PurePath(word).name
-    return _VERSION_OR_EXTRAS.sub("", name).removesuffix(".exe").removesuffix(".cmd")
-
-
-# Holds the key that the agent must send. OPENAI_API_KEY does too, but an agent's .env file may set that again.
-RUN_KEY_VARIABLE = "VOCABAUDIT_AGENT_KEY"
-
-
-class Agent(ABC):
-    """A coding agent, or a convention that several agents follow.
-
-    To add one, subclass `Protectable`, `Launchable` or both in a module of its own, and list it in `registry`.
-    """
-
-    @property
-    @abstractmethod
-    def name(self) -> str:
-        """What users call it in `--agent`."""
-
-
-class Protectable(Agent):
-    """An agent that can be told to stay off files."""
-
-    @abstractmethod
-    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
-        """The change to the agent's settings that keeps it off these paths. Nothing is written yet.
-
-        The paths start at the project's folder. Rules that we wrote earlier for other paths are removed, and the user's
-        own rules stay. Anything that could undo a denial is told in `settings.notes`. Settings that cannot be changed
-        safely raise VocabauditError.
-        """
-
-    @abstractmethod
-    def denied_paths(self, settings: AgentSettings) -> set[str]:
-        """The paths for which an earlier `deny` wrote rules. Where a rule has a wildcard, they have `kept.UNKNOWN`."""
-
-    @abstractmethod
-    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
-        """The changes that take out all that `deny` put in, and leave the user's own settings as they were."""
-
-
 @dataclass(frozen=True, kw_only=True)
 class LaunchRequest:
     """What is known when an agent is about to start behind the proxy."""
@@ -216,3 +190,25 @@ class Launchable(Agent):
         Only the environment, flags and files in the temporary folder are used. The user's own flags win, and their
         other settings still apply. No key is put on a command line. What cannot be done raises VocabauditError.
         """
+
+
+def _position_after_runner(words: Sequence[str]) -> int:
+    """Where the program stands: first, or after a runner and the runner's flags."""
+    names = (_program_name(words[0]), *words[1:])
+    runner = next((runner for runner in _RUNNERS if names[: len(runner)] == runner), None)
+    if runner is None:
+        return 0
+    position = len(runner)
+    while position < len(words) and words[position].startswith("-"):
+        position += 2 if words[position] in _RUNNER_FLAGS_WITH_VALUE else 1
+    return position if position < len(words) else 0
+
+
+def _program_name(word: str) -> str:
+    """A program's or package's name without its folder, version or Windows suffix.
+
+    >>> [_program_name(word) for word in ("bin/claude.exe", "aider-chat==0.86", "@openai/codex@1")]
+    ['claude', 'aider-chat', '@openai/codex']
+    """
+    name = word if word.startswith("@") else PurePath(word).name
+    return _VERSION_OR_EXTRAS.sub("", name).removesuffix(".exe").removesuffix(".cmd")

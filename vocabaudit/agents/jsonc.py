@@ -1,4 +1,4 @@
-"""Edits JSON with comments in place, so that all else in the file stays byte for byte."""
+"""Parses JSONC, which is JSON with comments and trailing commas, and edits it so that all else stays byte for byte."""
 
 import json
 import re
@@ -6,9 +6,6 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
-
-# Parses JSONC, which is JSON with comments and trailing commas, and notes where each value stands in the text.
-
 
 MAX_DEPTH = 100
 
@@ -25,6 +22,10 @@ _TOKEN = re.compile(
     """,
     re.DOTALL | re.VERBOSE,
 )
+
+_DEFAULT_INDENT = "  "
+_INDENTED_KEY = re.compile(r'^(?P<indent>[ \t]+)"', re.MULTILINE)
+_NOTHING_MORE_ON_LINE = re.compile(r",?[ \t]*\r?\n")
 
 
 @dataclass(slots=True)
@@ -45,98 +46,6 @@ class Node:
             if child.key == key:
                 return child
         return None
-
-
-@dataclass(frozen=True, slots=True)
-class _Lexeme:
-    text: str
-    start: int
-    end: int
-
-
-def parse(text: str) -> Node:
-    """Raises ValueError, with words that are meant for the user, if the text is not JSONC.
-
-    >>> root = parse('{"a": [1, /* two */ 2,]}')
-    >>> root.value, root.get("a").start
-    ({'a': [1, 2]}, 6)
-    """
-    return _JsoncParser(text).document()
-
-
-def is_blank(text: str) -> bool:
-    """Whether the text holds nothing but white space and comments."""
-    return next(_TOKEN.finditer(text))["token"] == ""
-
-
-class _JsoncParser:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._matches = _TOKEN.finditer(text)
-
-    def document(self) -> Node:
-        root = self._value(self._next_token(), depth=0)
-        extra = self._next_token()
-        if extra.text:
-            raise self._error_at(extra)
-        return root
-
-    def _next_token(self) -> _Lexeme:
-        match = next(self._matches)
-        return _Lexeme(match["token"], match.start("token"), match.end("token"))
-
-    def _value(self, first: _Lexeme, depth: int) -> Node:
-        if first.text == "{":
-            return self._container(first, "}", depth)
-        if first.text == "[":
-            return self._container(first, "]", depth)
-        return Node(first.start, first.end, self._scalar(first))
-
-    def _scalar(self, token: _Lexeme) -> Any:
-        try:
-            return json.loads(token.text)
-        except ValueError:
-            raise self._error_at(token) from None
-
-    def _container(self, opener: _Lexeme, closer: str, depth: int) -> Node:
-        if depth >= MAX_DEPTH:
-            raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
-        is_object = closer == "}"
-        children = []
-        token = self._next_token()
-        while token.text != closer:
-            child = self._member(token, depth + 1) if is_object else self._value(token, depth + 1)
-            child.entry_start = token.start
-            children.append(child)
-            token = self._next_token()
-            if token.text == ",":
-                child.comma = token.start
-                token = self._next_token()
-            elif token.text != closer:
-                raise self._error_at(token)
-        if is_object:
-            return Node(opener.start, token.end, {child.key: child.value for child in children}, children)
-        return Node(opener.start, token.end, [child.value for child in children], children)
-
-    def _member(self, key_token: _Lexeme, depth: int) -> Node:
-        """A key, a colon and a value."""
-        if not key_token.text.startswith('"') or self._next_token().text != ":":
-            raise self._error_at(key_token)
-        key = self._scalar(key_token)
-        node = self._value(self._next_token(), depth)
-        node.key = key
-        return node
-
-    def _error_at(self, token: _Lexeme) -> ValueError:
-        if not token.text:
-            return ValueError("its JSON ends too early")
-        line = self._text.count("\n", 0, token.start) + 1
-        return ValueError(f"line {line} is not valid JSON")
-
-
-_DEFAULT_INDENT = "  "
-_INDENTED_KEY = re.compile(r'^(?P<indent>[ \t]+)"', re.MULTILINE)
-_NOTHING_MORE_ON_LINE = re.compile(r",?[ \t]*\r?\n")
 
 
 class Container(StrEnum):
@@ -288,3 +197,90 @@ def _without(text: str, cuts: Sequence[tuple[int, int]]) -> str:
         pieces.append(text[kept_from:start])
         kept_from = end
     return "".join(pieces) + text[kept_from:]
+
+
+def parse(text: str) -> Node:
+    """Raises ValueError, with words that are meant for the user, if the text is not JSONC.
+
+    >>> root = parse('{"a": [1, /* two */ 2,]}')
+    >>> root.value, root.get("a").start
+    ({'a': [1, 2]}, 6)
+    """
+    return _JsoncParser(text).document()
+
+
+def is_blank(text: str) -> bool:
+    """Whether the text holds nothing but white space and comments."""
+    return next(_TOKEN.finditer(text))["token"] == ""
+
+
+@dataclass(frozen=True, slots=True)
+class _Lexeme:
+    text: str
+    start: int
+    end: int
+
+
+class _JsoncParser:
+    def __init__(self, text: str) -> None:
+        self._text = text
+        self._matches = _TOKEN.finditer(text)
+
+    def document(self) -> Node:
+        root = self._value(self._next_token(), depth=0)
+        extra = self._next_token()
+        if extra.text:
+            raise self._error_at(extra)
+        return root
+
+    def _next_token(self) -> _Lexeme:
+        match = next(self._matches)
+        return _Lexeme(match["token"], match.start("token"), match.end("token"))
+
+    def _value(self, first: _Lexeme, depth: int) -> Node:
+        if first.text == "{":
+            return self._container(first, "}", depth)
+        if first.text == "[":
+            return self._container(first, "]", depth)
+        return Node(first.start, first.end, self._scalar(first))
+
+    def _scalar(self, token: _Lexeme) -> Any:
+        try:
+            return json.loads(token.text)
+        except ValueError:
+            raise self._error_at(token) from None
+
+    def _container(self, opener: _Lexeme, closer: str, depth: int) -> Node:
+        if depth >= MAX_DEPTH:
+            raise ValueError(f"it is nested deeper than {MAX_DEPTH} levels")
+        is_object = closer == "}"
+        children = []
+        token = self._next_token()
+        while token.text != closer:
+            child = self._member(token, depth + 1) if is_object else self._value(token, depth + 1)
+            child.entry_start = token.start
+            children.append(child)
+            token = self._next_token()
+            if token.text == ",":
+                child.comma = token.start
+                token = self._next_token()
+            elif token.text != closer:
+                raise self._error_at(token)
+        if is_object:
+            return Node(opener.start, token.end, {child.key: child.value for child in children}, children)
+        return Node(opener.start, token.end, [child.value for child in children], children)
+
+    def _member(self, key_token: _Lexeme, depth: int) -> Node:
+        """A key, a colon and a value."""
+        if not key_token.text.startswith('"') or self._next_token().text != ":":
+            raise self._error_at(key_token)
+        key = self._scalar(key_token)
+        node = self._value(self._next_token(), depth)
+        node.key = key
+        return node
+
+    def _error_at(self, token: _Lexeme) -> ValueError:
+        if not token.text:
+            return ValueError("its JSON ends too early")
+        line = self._text.count("\n", 0, token.start) + 1
+        return ValueError(f"line {line} is not valid JSON")

@@ -2,6 +2,11 @@
 
 Version 1:  {"permission": {"read": {"a.py": "deny"}}}
 Version 2:  {"permissions": [{"action": "read", "resource": "a.py", "effect": "deny"}]}
+
+A conversation stores the name of its provider. So behind the proxy the user's providers for the upstream stay, with
+their names and settings, and only their URL and key change. All others are turned off. A user who has none gets one of
+ours. The config may come from many files, variables and plugins, so OpenCode itself is asked for the result. Our
+changes go in OPENCODE_CONFIG_CONTENT, which it merges over the user's and the project's config.
 """
 
 import json
@@ -25,16 +30,7 @@ from .interface import RUN_KEY_VARIABLE, AgentCommand, Launch, Launchable, Launc
 from .jsonc import Container, JsoncDocument, Node
 from .settings import UNKNOWN, AgentSettings, SettingsChange, untouched
 
-# Starts OpenCode behind the proxy.
-#
-# A conversation stores the name of its provider. So the user's providers for the upstream stay, with their names and
-# settings, and only their URL and key change. All others are turned off. A user who has none gets one of ours.
-#
-# The config may come from many files, variables and plugins, so OpenCode itself is asked for the result. Our changes go
-# in OPENCODE_CONFIG_CONTENT, which it merges over the user's and the project's config.
-
-
-PROGRAMS = frozenset({"opencode", "opencode-ai"})
+_PROGRAMS = frozenset({"opencode", "opencode-ai"})
 
 _OUR_PROVIDER = "vocabaudit"
 _CONFIG_VARIABLE = "OPENCODE_CONFIG_CONTENT"
@@ -48,60 +44,281 @@ _SUBSTITUTION = re.compile(r"\{(env|file):")
 _THIS_MACHINE = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
 
 _Json = dict[str, Any]
+_ACTIONS = ("read", "edit")
+_CONFIGS = ("opencode.jsonc", "opencode.json")
+_LATER_CONFIGS = (".opencode/opencode.json", ".opencode/opencode.jsonc")  # OpenCode applies these after ours
+
+# OpenCode would not take these characters literally, and it has no escapes.
+_SPECIAL = re.compile(
+    r"""
+      \*                    # a wildcard
+    | [\ud800-\udfff]       # a byte of a file name that is not UTF-8
+    | \{(?=env:|file:)      # the config expands {env:...} and {file:...}
+    | \A~ | \A\$(?=HOME)    # it also expands a leading home folder
+    | \A\d(?=\d*\Z)         # JavaScript would move a key that is an integer to the front
+    """,
+    re.VERBOSE,
+)
+
+
+class _ConfigVersion(IntEnum):
+    ONE = 1
+    TWO = 2
+
+
+_SECTION = {_ConfigVersion.ONE: "permission", _ConfigVersion.TWO: "permissions"}
+
+
+class OpenCode(Protectable, Launchable):
+    name = "opencode"
+    programs = _PROGRAMS
+
+    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
+        file = "opencode.jsonc" if (settings.folder / "opencode.jsonc").exists() else "opencode.json"
+        old = settings.read(file)
+        try:
+            document = JsoncDocument(old)
+            unedited = document.text  # this is not `old` if the file was empty: the document then has added "{}"
+            versions = _versions_to_write(settings, document)
+            if _ConfigVersion.ONE in versions:
+                patterns = _version_1_patterns(settings, paths)
+                for action in _ACTIONS:
+                    _deny_in_version_1(settings, document, action, patterns)
+            if _ConfigVersion.TWO in versions:
+                _deny_in_version_2(settings, document, _patterns(paths))
+        except ValueError as error:
+            raise untouched(file, str(error)) from error
+        if paths:
+            settings.notes.extend(_notes_on_overrides(settings, document))
+        change = SettingsChange(file, old, old if document.text == unedited else document.text)
+        return json_rules.remember(settings, change, _rule_sets())
+
+    def denied_paths(self, settings: AgentSettings) -> set[str]:
+        patterns = {name.partition(" ")[2] for name in settings.owned(f"opencode {_SECTION[_ConfigVersion.TWO]}")}
+        # Version 1 puts the same text before every path, so any path shows what that is.
+        [sample] = _version_1_patterns(settings, ["a"])
+        prefix = sample.removesuffix("a")
+        for action in _ACTIONS:
+            owned = settings.owned(f"opencode {_SECTION[_ConfigVersion.ONE]}.{action}")
+            patterns.update(pattern.removeprefix(prefix) for pattern in owned if pattern.startswith(prefix))
+        return {pattern.replace("?", UNKNOWN) for pattern in patterns}
+
+    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
+        # Since we wrote the rules, the user may have added the config's other name, or renamed it.
+        rule_sets = _rule_sets()
+        present = [file for file in _CONFIGS if (settings.folder / file).exists()]
+        files = [file for file in _CONFIGS if json_rules.has_written(settings, file)]
+        if not set(files).intersection(present):
+            holder = next((file for file in present if json_rules.holds_rules(settings, file, rule_sets)), None)
+            if holder is not None:
+                files.append(holder)
+        return [json_rules.undo(settings, file, rule_sets) for file in files or present or ["opencode.json"]]
+
+    def launch(self, request: LaunchRequest) -> Launch:
+        own_variable = _users_variable(request)
+        notes = []
+        config: _Json = {}
+        providers: dict[str, _Provider] = {}
+        try:
+            config = _resolved_config(request)
+            providers = _configured_providers(request, config) or _catalog_providers(request, config)
+            why_ours = f"OpenCode has no provider for {request.upstream_url}"
+        except (OSError, ValueError, subprocess.SubprocessError):
+            why_ours = "OpenCode could not be asked for your providers"
+        if not providers:
+            notes.append(
+                f"{why_ours}, so `run` adds one. To resume a conversation without `run`, give OpenCode a --model."
+            )
+        # Settings and agents may name our provider.
+        if not providers or _OUR_PROVIDER in config.get("provider", {}) or f'"{_OUR_PROVIDER}/' in json.dumps(config):
+            providers.setdefault(_OUR_PROVIDER, _Provider(request.openai_url, {}))
+
+        choice = _choice(request, config, providers)
+        ours = {
+            "provider": {name: _redirected(request, config, name, provider) for name, provider in providers.items()},
+            "enabled_providers": list(providers),
+            **_model_settings(config, providers, choice),
+        }
+        command = request.command
+        if choice:
+            if _SUBSTITUTION.search(choice):
+                raise VocabauditError("OpenCode cannot use a model whose name holds {env: or {file:.")
+            name, _, model = choice.partition("/")
+            ours = _merged(ours, {"provider": {name: {"models": {model: {}}}}})
+            command = command.with_value(choice, *_MODEL_FLAGS)
+
+        environment = {**request.environment, _CONFIG_VARIABLE: json.dumps(_merged(own_variable, ours))}
+        if request.key is not None:
+            environment[RUN_KEY_VARIABLE] = request.key
+        if command.has_flag("--attach") or command.arguments[:1] == ("attach",):
+            notes.append("An OpenCode server that you attach to is not shielded, unless `run` started it too.")
+        return Launch(command.words, environment, notes)
+
+
+def _rule_sets() -> list[json_rules.RuleSet]:
+    """Every place in which we may have written rules, in either version."""
+
+    def pattern_if_denied(rule: Node) -> str | None:
+        return rule.key if rule.value == "deny" else None
+
+    one, two = _SECTION[_ConfigVersion.ONE], _SECTION[_ConfigVersion.TWO]
+    rule_sets = [
+        json_rules.RuleSet((one, action), f"opencode {one}.{action}", pattern_if_denied) for action in _ACTIONS
+    ]
+    return [*rule_sets, json_rules.RuleSet((two,), f"opencode {two}", _denial_name)]
+
+
+def _versions_to_write(settings: AgentSettings, document: JsoncDocument) -> set[_ConfigVersion]:
+    """The version that the user named, or else those that the file already has, or else version 1."""
+    if settings.opencode_version is not None:
+        return {_ConfigVersion(settings.opencode_version)}
+    present = {version for version, section in _SECTION.items() if document.find(section)}
+    return present or {_ConfigVersion.ONE}
+
+
+def _patterns(paths: Sequence[str]) -> list[str]:
+    """A pattern for each path. A special character becomes "?", which matches any one character.
+
+    >>> _patterns(["src/a.py", "a*.py", "~a", "2024"])
+    ['src/a.py', 'a?.py', '?a', '?024']
+    """
+    return list(dict.fromkeys(_SPECIAL.sub("?", path) for path in paths))
+
+
+def _version_1_patterns(settings: AgentSettings, paths: Sequence[str]) -> list[str]:
+    """Version 1 matches a path from the repository's root. Outside a repository it starts at the file system's root."""
+    root = repository_root(settings.folder)
+    if root is None:
+        return [f"*/{pattern}" for pattern in _patterns(paths)]
+    prefix = "".join(f"{part}/" for part in settings.folder.relative_to(root).parts)
+    return _patterns([prefix + path for path in paths])
+
+
+def _deny_in_version_1(settings: AgentSettings, document: JsoncDocument, action: str, patterns: Sequence[str]) -> None:
+    section = _SECTION[_ConfigVersion.ONE]
+    keys = (section, action)
+    place = f"opencode {section}.{action}"
+    existing = document.find(*keys)
+    if not patterns and (existing is None or not existing.children):
+        settings.own(place, ())
+        return
+    if existing is None:
+        settings.notes.append(
+            'If your global OpenCode config sets a permission as one word, such as "ask", these rules replace it. '
+            'Write {"*": "ask"} there.'
+        )
+    _expand_shorthand(document, section)
+    _expand_shorthand(document, section, action)
+    effects = document.container(keys, Container.OBJECT).value
+    if patterns:
+        _refuse_later_wildcard(document.container([section], Container.OBJECT), action)
+
+    owned = settings.owned(place)
+    # If the user has changed the effect of one of our rules, it is theirs now.
+    users_rules = {pattern: effect for pattern, effect in effects.items() if pattern not in owned or effect != "deny"}
+    entries = {}
+    for pattern in patterns:
+        if pattern not in users_rules:
+            entries[pattern] = f'{settings.harmless.json_string(pattern)}: "deny"'
+        elif users_rules[pattern] != "deny":
+            settings.notes.append(f"Your own {action} rule for {pattern} stays, so that is not denied.")
+
+    def name_if_ours(rule: Node) -> str | None:
+        return None if rule.key in users_rules else rule.key
+
+    _put_last(document, keys, Container.OBJECT, entries, name_if_ours)
+    settings.own(place, entries)
+
+
+def _expand_shorthand(document: JsoncDocument, *keys: str) -> None:
+    """A single word such as "ask" is short for {"*": "ask"}. Rules can be added only to the long form."""
+    node = document.find(*keys)
+    if node is not None and isinstance(node.value, str):
+        document.replace(node, f'{{"*": {document.source(node)}}}')
+
+
+def _refuse_later_wildcard(section: Node, action: str) -> None:
+    """In {"read": {...}, "*": "allow"}, the wildcard would win over every rule under "read"."""
+    keys = list(section.value)
+    for key in keys[keys.index(action) + 1 :]:
+        if section.value[key] != "deny" and fnmatchcase(action, key):
+            raise ValueError(f'in permission, "{key}" stands after "{action}" and would undo every denial')
+
+
+def _deny_in_version_2(settings: AgentSettings, document: JsoncDocument, patterns: Sequence[str]) -> None:
+    section = _SECTION[_ConfigVersion.TWO]
+    place = f"opencode {section}"
+    if not patterns and document.find(section) is None:
+        settings.own(place, ())
+        return
+    owned = settings.owned(place)
+    users_denials = {_denial_name(rule) for rule in document.container([section], Container.LIST).children} - owned
+    entries = {}
+    for pattern in patterns:
+        resource = settings.harmless.json_string(pattern)
+        for action in _ACTIONS:
+            name = f"{action} {pattern}"
+            if name not in users_denials:
+                entries[name] = f'{{"action": "{action}", "resource": {resource}, "effect": "deny"}}'
+
+    def name_if_ours(rule: Node) -> str | None:
+        name = _denial_name(rule)
+        return name if name in owned else None
+
+    _put_last(document, [section], Container.LIST, entries, name_if_ours)
+    settings.own(place, entries)
+
+
+def _denial_name(rule: Node) -> str | None:
+    """How our record names a denial of version 2, such as "read a.py". It is None for any other rule."""
+    match rule.value:
+        case {"action": action, "resource": resource, "effect": "deny"}:
+            return f"{action} {resource}"
+    return None
+
+
+def _put_last(
+    document: JsoncDocument,
+    keys: Sequence[str],
+    kind: Container,
+    entries: dict[str, str],
+    name_if_ours: Callable[[Node], str | None],
+) -> None:
+    """Make `entries` (the JSON text of each rule, by name) our only rules at the keys, after all of the user's."""
+    rules = document.container(keys, kind)
+    names = [name_if_ours(rule) for rule in rules.children]
+    users_names = [name for name in names if name is None]
+    if names == [*users_names, *entries]:
+        return  # they stand so already, and the user's formatting of them is kept
+    document.remove(rules, lambda rule: name_if_ours(rule) is not None)
+    document.append(document.container(keys, kind), list(entries.values()))
+
+
+def _notes_on_overrides(settings: AgentSettings, document: JsoncDocument) -> Iterator[str]:
+    """A warning for each set of rules that OpenCode applies after ours."""
+    agents = document.find("agent") or document.find("agents")
+    if agents is not None:
+        for agent in agents.children:
+            if any(agent.get(section) for section in _SECTION.values()):
+                yield f"OpenCode's agent {agent.key} has permissions of its own, which win over these. Check them."
+    for file in _LATER_CONFIGS:
+        if '"permission' in settings.read(file):
+            yield f"The permissions in {file} win over these. Check them."
 
 
 @dataclass(frozen=True, slots=True)
 class _Provider:
-    """One whose requests go to the upstream."""
+    """A provider of models whose requests go to the upstream."""
 
     url: str  # at the proxy
     models: Mapping[str, str]  # the server's name for each of its models
-
-
-def launch(request: LaunchRequest) -> Launch:
-    own_variable = _users_variable(request)
-    notes = []
-    config: _Json = {}
-    providers: dict[str, _Provider] = {}
-    try:
-        config = _resolved_config(request)
-        providers = _configured_providers(request, config) or _catalog_providers(request, config)
-        why_ours = f"OpenCode has no provider for {request.upstream_url}"
-    except (OSError, ValueError, subprocess.SubprocessError):
-        why_ours = "OpenCode could not be asked for your providers"
-    if not providers:
-        notes.append(f"{why_ours}, so `run` adds one. To resume a conversation without `run`, give OpenCode a --model.")
-    # Settings and agents may name our provider.
-    if not providers or _OUR_PROVIDER in config.get("provider", {}) or f'"{_OUR_PROVIDER}/' in json.dumps(config):
-        providers.setdefault(_OUR_PROVIDER, _Provider(request.openai_url, {}))
-
-    choice = _choice(request, config, providers)
-    ours = {
-        "provider": {name: _redirected(request, config, name, provider) for name, provider in providers.items()},
-        "enabled_providers": list(providers),
-        **_model_settings(config, providers, choice),
-    }
-    command = request.command
-    if choice:
-        if _SUBSTITUTION.search(choice):
-            raise VocabauditError("OpenCode cannot use a model whose name holds {env: or {file:.")
-        name, _, model = choice.partition("/")
-        ours = _merged(ours, {"provider": {name: {"models": {model: {}}}}})
-        command = command.with_value(choice, *_MODEL_FLAGS)
-
-    environment = {**request.environment, _CONFIG_VARIABLE: json.dumps(_merged(own_variable, ours))}
-    if request.key is not None:
-        environment[RUN_KEY_VARIABLE] = request.key
-    if command.has_flag("--attach") or command.arguments[:1] == ("attach",):
-        notes.append("An OpenCode server that you attach to is not shielded, unless `run` started it too.")
-    return Launch(command.words, environment, notes)
 
 
 def _ask(request: LaunchRequest, *question: str) -> str:
     """What OpenCode prints, in the folder that it is about to work in."""
     command = request.command
     # A script of the user's own might ignore the question, and start its work.
-    start = command.start if AgentCommand.parse(command.words).program in PROGRAMS else ("opencode",)
+    start = command.start if AgentCommand.parse(command.words).program in _PROGRAMS else ("opencode",)
     folder = _project_folder(command)
     program = str(Path(start[0]).absolute()) if Path(start[0]).name != start[0] else start[0]
     flags = ["--pure"] if command.has_flag("--pure") else []
@@ -283,226 +500,3 @@ def _merged(theirs: _Json, ours: _Json) -> _Json:
         else:
             merged[key] = value
     return merged
-
-
-class _ConfigVersion(IntEnum):
-    ONE = 1
-    TWO = 2
-
-
-_SECTION = {_ConfigVersion.ONE: "permission", _ConfigVersion.TWO: "permissions"}
-_ACTIONS = ("read", "edit")
-_CONFIGS = ("opencode.jsonc", "opencode.json")
-_LATER_CONFIGS = (".opencode/opencode.json", ".opencode/opencode.jsonc")  # OpenCode applies these after ours
-
-# OpenCode would not take these characters literally, and it has no escapes.
-_SPECIAL = re.compile(
-    r"""
-      \*                    # a wildcard
-    | [\ud800-\udfff]       # a byte of a file name that is not UTF-8
-    | \{(?=env:|file:)      # the config expands {env:...} and {file:...}
-    | \A~ | \A\$(?=HOME)    # it also expands a leading home folder
-    | \A\d(?=\d*\Z)         # JavaScript would move a key that is an integer to the front
-    """,
-    re.VERBOSE,
-)
-
-
-class OpenCode(Protectable, Launchable):
-    name = "opencode"
-    programs = PROGRAMS
-
-    def launch(self, request: LaunchRequest) -> Launch:
-        return launch(request)
-
-    def deny(self, settings: AgentSettings, paths: Sequence[str]) -> SettingsChange:
-        file = "opencode.jsonc" if (settings.folder / "opencode.jsonc").exists() else "opencode.json"
-        old = settings.read(file)
-        try:
-            document = JsoncDocument(old)
-            unedited = document.text  # this is not `old` if the file was empty: the document then has added "{}"
-            versions = _versions_to_write(settings, document)
-            if _ConfigVersion.ONE in versions:
-                patterns = _version_1_patterns(settings, paths)
-                for action in _ACTIONS:
-                    _deny_in_version_1(settings, document, action, patterns)
-            if _ConfigVersion.TWO in versions:
-                _deny_in_version_2(settings, document, _patterns(paths))
-        except ValueError as error:
-            raise untouched(file, str(error)) from error
-        if paths:
-            settings.notes.extend(_notes_on_overrides(settings, document))
-        change = SettingsChange(file, old, old if document.text == unedited else document.text)
-        return json_rules.remember(settings, change, _rule_sets())
-
-    def denied_paths(self, settings: AgentSettings) -> set[str]:
-        patterns = {name.partition(" ")[2] for name in settings.owned(f"opencode {_SECTION[_ConfigVersion.TWO]}")}
-        # Version 1 puts the same text before every path, so any path shows what that is.
-        [sample] = _version_1_patterns(settings, ["a"])
-        prefix = sample.removesuffix("a")
-        for action in _ACTIONS:
-            owned = settings.owned(f"opencode {_SECTION[_ConfigVersion.ONE]}.{action}")
-            patterns.update(pattern.removeprefix(prefix) for pattern in owned if pattern.startswith(prefix))
-        return {pattern.replace("?", UNKNOWN) for pattern in patterns}
-
-    def remove_rules(self, settings: AgentSettings) -> list[SettingsChange]:
-        # Since we wrote the rules, the user may have added the config's other name, or renamed it.
-        rule_sets = _rule_sets()
-        present = [file for file in _CONFIGS if (settings.folder / file).exists()]
-        files = [file for file in _CONFIGS if json_rules.has_written(settings, file)]
-        if not set(files).intersection(present):
-            holder = next((file for file in present if json_rules.holds_rules(settings, file, rule_sets)), None)
-            if holder is not None:
-                files.append(holder)
-        return [json_rules.undo(settings, file, rule_sets) for file in files or present or ["opencode.json"]]
-
-
-def _rule_sets() -> list[json_rules.RuleSet]:
-    """Every place in which we may have written rules, in either version."""
-
-    def pattern_if_denied(rule: Node) -> str | None:
-        return rule.key if rule.value == "deny" else None
-
-    one, two = _SECTION[_ConfigVersion.ONE], _SECTION[_ConfigVersion.TWO]
-    rule_sets = [
-        json_rules.RuleSet((one, action), f"opencode {one}.{action}", pattern_if_denied) for action in _ACTIONS
-    ]
-    return [*rule_sets, json_rules.RuleSet((two,), f"opencode {two}", _denial_name)]
-
-
-def _versions_to_write(settings: AgentSettings, document: JsoncDocument) -> set[_ConfigVersion]:
-    """The version that the user named, or else those that the file already has, or else version 1."""
-    if settings.opencode_version is not None:
-        return {_ConfigVersion(settings.opencode_version)}
-    present = {version for version, section in _SECTION.items() if document.find(section)}
-    return present or {_ConfigVersion.ONE}
-
-
-def _patterns(paths: Sequence[str]) -> list[str]:
-    """A pattern for each path. A special character becomes "?", which matches any one character.
-
-    >>> _patterns(["src/a.py", "a*.py", "~a", "2024"])
-    ['src/a.py', 'a?.py', '?a', '?024']
-    """
-    return list(dict.fromkeys(_SPECIAL.sub("?", path) for path in paths))
-
-
-def _version_1_patterns(settings: AgentSettings, paths: Sequence[str]) -> list[str]:
-    """Version 1 matches a path from the repository's root. Outside a repository it starts at the file system's root."""
-    root = repository_root(settings.folder)
-    if root is None:
-        return [f"*/{pattern}" for pattern in _patterns(paths)]
-    prefix = "".join(f"{part}/" for part in settings.folder.relative_to(root).parts)
-    return _patterns([prefix + path for path in paths])
-
-
-def _deny_in_version_1(settings: AgentSettings, document: JsoncDocument, action: str, patterns: Sequence[str]) -> None:
-    section = _SECTION[_ConfigVersion.ONE]
-    keys = (section, action)
-    place = f"opencode {section}.{action}"
-    existing = document.find(*keys)
-    if not patterns and (existing is None or not existing.children):
-        settings.own(place, ())
-        return
-    if existing is None:
-        settings.notes.append(
-            'If your global OpenCode config sets a permission as one word, such as "ask", these rules replace it. '
-            'Write {"*": "ask"} there.'
-        )
-    _expand_shorthand(document, section)
-    _expand_shorthand(document, section, action)
-    effects = document.container(keys, Container.OBJECT).value
-    if patterns:
-        _refuse_later_wildcard(document.container([section], Container.OBJECT), action)
-
-    owned = settings.owned(place)
-    # If the user has changed the effect of one of our rules, it is theirs now.
-    users_rules = {pattern: effect for pattern, effect in effects.items() if pattern not in owned or effect != "deny"}
-    entries = {}
-    for pattern in patterns:
-        if pattern not in users_rules:
-            entries[pattern] = f'{settings.harmless.json_string(pattern)}: "deny"'
-        elif users_rules[pattern] != "deny":
-            settings.notes.append(f"Your own {action} rule for {pattern} stays, so that is not denied.")
-
-    def name_if_ours(rule: Node) -> str | None:
-        return None if rule.key in users_rules else rule.key
-
-    _put_last(document, keys, Container.OBJECT, entries, name_if_ours)
-    settings.own(place, entries)
-
-
-def _expand_shorthand(document: JsoncDocument, *keys: str) -> None:
-    """A single word such as "ask" is short for {"*": "ask"}. Rules can be added only to the long form."""
-    node = document.find(*keys)
-    if node is not None and isinstance(node.value, str):
-        document.replace(node, f'{{"*": {document.source(node)}}}')
-
-
-def _refuse_later_wildcard(section: Node, action: str) -> None:
-    """In {"read": {...}, "*": "allow"}, the wildcard would win over every rule under "read"."""
-    keys = list(section.value)
-    for key in keys[keys.index(action) + 1 :]:
-        if section.value[key] != "deny" and fnmatchcase(action, key):
-            raise ValueError(f'in permission, "{key}" stands after "{action}" and would undo every denial')
-
-
-def _deny_in_version_2(settings: AgentSettings, document: JsoncDocument, patterns: Sequence[str]) -> None:
-    section = _SECTION[_ConfigVersion.TWO]
-    place = f"opencode {section}"
-    if not patterns and document.find(section) is None:
-        settings.own(place, ())
-        return
-    owned = settings.owned(place)
-    users_denials = {_denial_name(rule) for rule in document.container([section], Container.LIST).children} - owned
-    entries = {}
-    for pattern in patterns:
-        resource = settings.harmless.json_string(pattern)
-        for action in _ACTIONS:
-            name = f"{action} {pattern}"
-            if name not in users_denials:
-                entries[name] = f'{{"action": "{action}", "resource": {resource}, "effect": "deny"}}'
-
-    def name_if_ours(rule: Node) -> str | None:
-        name = _denial_name(rule)
-        return name if name in owned else None
-
-    _put_last(document, [section], Container.LIST, entries, name_if_ours)
-    settings.own(place, entries)
-
-
-def _denial_name(rule: Node) -> str | None:
-    """How our record names a denial of version 2, such as "read a.py". It is None for any other rule."""
-    match rule.value:
-        case {"action": action, "resource": resource, "effect": "deny"}:
-            return f"{action} {resource}"
-    return None
-
-
-def _put_last(
-    document: JsoncDocument,
-    keys: Sequence[str],
-    kind: Container,
-    entries: dict[str, str],
-    name_if_ours: Callable[[Node], str | None],
-) -> None:
-    """Make `entries` (the JSON text of each rule, by name) our only rules at the keys, after all of the user's."""
-    rules = document.container(keys, kind)
-    names = [name_if_ours(rule) for rule in rules.children]
-    users_names = [name for name in names if name is None]
-    if names == [*users_names, *entries]:
-        return  # they stand so already, and the user's formatting of them is kept
-    document.remove(rules, lambda rule: name_if_ours(rule) is not None)
-    document.append(document.container(keys, kind), list(entries.values()))
-
-
-def _notes_on_overrides(settings: AgentSettings, document: JsoncDocument) -> Iterator[str]:
-    """A warning for each set of rules that OpenCode applies after ours."""
-    agents = document.find("agent") or document.find("agents")
-    if agents is not None:
-        for agent in agents.children:
-            if any(agent.get(section) for section in _SECTION.values()):
-                yield f"OpenCode's agent {agent.key} has permissions of its own, which win over these. Check them."
-    for file in _LATER_CONFIGS:
-        if '"permission' in settings.read(file):
-            yield f"The permissions in {file} win over these. Check them."

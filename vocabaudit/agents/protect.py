@@ -1,4 +1,9 @@
-"""Writes deny rules that keep agents off a project's unsafe files, and takes them out again."""
+"""Writes deny rules that keep agents off a project's unsafe files, and takes them out again.
+
+Every change to the agents' settings is worked out first, and then made. A rule stays until the model for which it was
+written finds the file safe. The record of those models is untrusted, so it can make us load only built-in ones. Any
+other is recognised when the user names it again.
+"""
 
 import glob
 import os
@@ -16,8 +21,7 @@ from ..core.findings import FileReport, Report
 from ..core.profile import Profile, Severity
 from ..core.progress import Progress, silent
 from ..core.stored import is_below
-from ..project import AgentSettings as JudgedProject
-from ..project import plain_project
+from ..project import Project, plain_project
 from ..project.config import Config
 from ..project.patterns import Root, repository_root
 from ..project.walk import Coverage, is_outside_sparse_checkout, relative
@@ -28,7 +32,10 @@ from . import PROTECTABLE
 from .interface import Protectable
 from .settings import RECORD, UNKNOWN, AgentSettings, Reason, SettingsChange
 
-# Works out every change to the agents' settings first, and then makes them.
+_DIGEST_DIGITS = 16
+_MAX_LABEL = 100
+
+_MODELS_NAMED = 5  # in notes
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +47,62 @@ class ProtectPlan:
     show_diff: bool = False
     is_removal: bool = False
     scan: Report | None = None  # a removal has none
+
+
+def protect(  # noqa: PLR0913 (all but four are optional keywords)
+    folder: Path,
+    agents: Sequence[Protectable],
+    config: Config,
+    project: Project | None,
+    *,
+    write: bool = True,
+    opencode_version: int | None = None,
+    progress: Progress = silent,
+    approve: Callable[[Sequence[Path]], None] = lambda files: None,
+) -> ProtectPlan:
+    """Deny the agents the files that are unsafe for the models of `project`. With None, remove all of our rules.
+
+    `approve` gets the files that may be written, before any is, and may raise.
+    """
+    # The rules may be for other models than this run's, so the built-in markers are escaped in what we write too.
+    built_in = tuple(map(config.extend, catalog.load_all()))
+    if project is None:
+        settings = AgentSettings(folder, Harmless(built_in))
+        planned = plan_removal(settings, agents)
+    else:
+        report = run_scan(project, progress=progress)
+        settings = AgentSettings(folder, Harmless((*project.profiles, *built_in)), opencode_version)
+        planned = _plan_from_scan(settings, agents, report, project)
+
+    files = [folder / RECORD, *(folder / change.name for change in planned.changes)]
+    approve(files)
+    for path in files:
+        # A file that we wrote in place of an absent one would replace the user's settings at the next commit.
+        if is_outside_sparse_checkout(path):
+            raise VocabauditError(f"{relative(str(path))} is outside the sparse checkout. Check it out first.")
+    return carry_out(settings, planned) if write else replace(planned, show_diff=True)
+
+
+def rules_in_place(folder: Path) -> dict[Path, list[str]]:
+    """The names of the agents that have rules of ours, by the folder in which `protect --remove` would find them.
+
+    This looks in the folder and in those above it, up to the repository's root. It writes nothing. Settings that cannot
+    be read are passed over.
+    """
+    folder = folder.resolve()
+    root = repository_root(folder) or folder
+    found = {}
+    for above in (folder, *folder.parents):
+        if above.is_relative_to(root) and (names := [name for name in PROTECTABLE if _has_rules(above, name)]):
+            found[above] = names
+    return found
+
+
+def _has_rules(folder: Path, name: str) -> bool:
+    try:
+        return any(change.held_rules for change in PROTECTABLE[name].remove_rules(AgentSettings(folder, Harmless())))
+    except VocabauditError:
+        return False
 
 
 def plan(settings: AgentSettings, paths: Mapping[Protectable, Collection[str]]) -> ProtectPlan:
@@ -67,12 +130,170 @@ def carry_out(settings: AgentSettings, planned: ProtectPlan) -> ProtectPlan:
     return replace(planned, written=True)
 
 
-# Finds the files that our rules stand for, where the record does not list them.
+def _plan_from_scan(
+    settings: AgentSettings, agents: Sequence[Protectable], report: Report, project: Project
+) -> ProtectPlan:
+    root = Root(settings.folder)
+    for file in report.files:
+        if any(finding.context == "prompt" for finding in file.findings):
+            settings.notes.append(
+                f"{root.path_of(file.path)} itself holds a marker, and enters every prompt of an agent that loads it. "
+                "No deny rule keeps it from the model. Reword it."
+            )
+    by_agent = _denials(settings, {agent.name: agent.denied_paths(settings) for agent in agents}, report, project)
+    paths = {}
+    for agent in agents:
+        denial = by_agent[agent.name]
+        reasons = denial.found | denial.unread | denial.standing
+        settings.give_reasons(agent.name, reasons)
+        paths[agent] = {reason.path for reason in reasons}
+    planned = plan(settings, paths)
+    return replace(planned, notes=(*planned.notes, *_notes_on_kept(by_agent.values())), scan=report)
+
+
+@dataclass(frozen=True, slots=True)
+class _Denial:
+    """Why one agent is to be kept off each file."""
+
+    found: frozenset[Reason]  # by the models of this run
+    unread: frozenset[Reason]  # from earlier runs, for files that this run did not read
+    standing: frozenset[Reason]  # from earlier runs, for files that their own model has not found safe
+
+
+def _denials(
+    settings: AgentSettings, denied: Mapping[str, Collection[str]], report: Report, project: Project
+) -> dict[str, _Denial]:
+    """What each agent is to be denied, given the paths that its rules name now, and a scan of the project."""
+    root = Root(settings.folder)
+    models = _RuleModels(settings, project)
+    found = frozenset(reason for file in report.files for reason in models.reasons(root.path_of(file.path), file))
+    coverage = Coverage(report, [relative(str(settings.folder))])
+    rule_paths = _RulePaths(settings, {root.path_of(place) for place in coverage.unread})
+    read = set(map(root.path_of, report.read))
+
+    earlier = {}
+    for agent, names in denied.items():
+        recorded = settings.reasons(agent)
+        without_model = rule_paths.beyond(names, {reason.path for reason in recorded})
+        earlier[agent] = (recorded | {Reason(path) for path in without_model if is_below(path)}) - found
+    every = frozenset().union(*earlier.values())
+    unread = {reason for reason in every if not coverage.covers(relative(str(settings.folder / reason.path)))}
+    standing = models.not_cleared([reason for reason in every - unread if reason.path in read])
+    return {agent: _Denial(found, reasons & unread, reasons & standing) for agent, reasons in earlier.items()}
+
+
+def _notes_on_kept(all_denials: Collection[_Denial]) -> Iterator[str]:
+    """Why there are rules for files that this run did not find unsafe."""
+    unread: set[str] = set()
+    by_model: dict[str | None, set[str]] = defaultdict(set)
+    for denial in all_denials:
+        unsafe = {reason.path for reason in denial.found}
+        unread.update(reason.path for reason in denial.unread if reason.path not in unsafe)
+        for reason in denial.standing:
+            if reason.path not in unsafe:
+                by_model[reason.model].add(reason.path)
+    if unread:
+        yield f"Rules stay for files that were not read ({_counted(unread)})."
+    if paths := by_model.pop(None, None):
+        yield (
+            f"Rules that record no model stay while their files hold a built-in marker ({_counted(paths)}). "
+            "To drop them, run this with --remove, and then again without."
+        )
+    if by_model:
+        models = sorted(map(str, by_model))
+        named = ", ".join(models[:_MODELS_NAMED]) + (" and others" if models[_MODELS_NAMED:] else "")
+        yield (
+            f"Rules that were written for {named} stay ({_counted(set().union(*by_model.values()))}). "
+            "Each goes once its own model finds the file safe, or with --remove."
+        )
+
+
+def _counted(paths: Collection[str]) -> str:
+    return f"{len(paths):,}, such as {min(paths)}"
+
+
+class _RuleModels:
+    """The models of this run, and the built-in ones."""
+
+    def __init__(self, settings: AgentSettings, project: Project) -> None:
+        self._folder = settings.folder
+        self._project = project
+        self._config = project.config
+        self._built_in = {*catalog.names(), *catalog.ALIASES}
+        self._facts: dict[int, tuple[bool, frozenset[str]]] = {}
+
+    def reasons(self, path: str, file: FileReport) -> Iterable[Reason]:
+        scope = self._project.scope_of(file.path)
+        # Every model of a run gets the configs' markers, so those tell none from its namesake.
+        extra = {marker.text for config in (self._config, *scope.configs) for marker in config.markers}
+        for profile in scope.profiles:
+            if profile.name not in file.unsafe_for:
+                continue
+            is_built_in, unsafe = self._facts_of(profile)
+            digests = unsafe.intersection(map(_digest, {finding.marker for finding in file.findings} - extra))
+            yield Reason(path, _label(profile.name), None if is_built_in else tuple(sorted(digests)))
+
+    def not_cleared(self, reasons: Sequence[Reason]) -> set[Reason]:
+        """Of the reasons that this run did not find again in the files that it read, those that still hold."""
+        left = {reason for reason in reasons if reason.markers is not None and not self._was_asked(reason)}
+        for_catalog = [reason for reason in reasons if reason.markers is None]
+        if not for_catalog:
+            return left
+        names = {name for reason in for_catalog for name in ([reason.model] if reason.model else catalog.names())}
+        profiles = tuple(map(catalog.load, sorted(names & self._built_in)))
+        if not profiles:
+            return left.union(for_catalog)
+        paths = sorted({str(self._folder / reason.path) for reason in for_catalog})
+        report = run_scan(plain_project(paths, profiles), parse=False)
+        root = Root(self._folder)
+        read = set(map(root.path_of, report.read))
+        unsafe_for = {root.path_of(file.path): file.unsafe_for for file in report.files}
+        for reason in for_catalog:
+            if reason.model is None:
+                is_safe = reason.path not in unsafe_for  # it holds no marker, however mild
+            else:
+                is_safe = reason.model in self._built_in and reason.model not in unsafe_for.get(reason.path, ())
+            if not is_safe or reason.path not in read:
+                left.add(reason)
+        return left
+
+    def _was_asked(self, reason: Reason) -> bool:
+        """Whether this run judged the file for that model. Many files have one name, so the markers must agree too."""
+        return any(
+            _label(profile.name) == reason.model and self._facts_of(profile)[1].issuperset(reason.markers or ())
+            for profile in self._project.scope_of(str(self._folder / reason.path)).profiles
+        )
+
+    def _facts_of(self, profile: Profile) -> tuple[bool, frozenset[str]]:
+        """Whether the profile is a built-in one, and the digests of the markers that make a file unsafe for it."""
+        if id(profile) not in self._facts:  # the project keeps each profile alive
+            name = _label(profile.name)
+            is_built_in = name in self._built_in and self._config.extend(catalog.load(name)).markers == profile.markers
+            unsafe = frozenset(_digest(marker.text) for marker in profile.markers if marker.severity >= Severity.HIGH)
+            self._facts[id(profile)] = is_built_in, unsafe
+        return self._facts[id(profile)]
+
+
+def _label(name: str) -> str:
+    r"""What the record calls a model. A server may name one by a path or an address, of which only the end is kept.
+
+    The number that tells namesakes apart goes too, since it depends on their order.
+
+    >>> _label("/home/me/tiny.gguf"), _label("http://me:secret@host?key=secret"), _label("tokenizer (2)")
+    ('tiny.gguf', 'host', 'tokenizer')
+    """
+    name = re.sub(r" \(\d+\)\Z", "", name).partition("?")[0]
+    return re.split(r"[/\\@]", name.rstrip("/\\"))[-1][:_MAX_LABEL] or "model"
+
+
+def _digest(marker: str) -> str:
+    """A marker itself would make the record unsafe to read, in a run for a model that does not escape it."""
+    return sha256(marker.encode(errors="surrogatepass")).hexdigest()[:_DIGEST_DIGITS]
 
 
 @dataclass(frozen=True)
-class Meanings:
-    """Paths start at the project's folder."""
+class _RulePaths:
+    """Finds the files that our rules stand for, where the record does not list them. Paths start at the project."""
 
     settings: AgentSettings
     places: Collection[str]  # the files and folders that are absent or were skipped
@@ -140,236 +361,3 @@ def _starts_like(name: str, place: str) -> bool:
     if name[len(place) : len(place) + 1] not in ("", "/") or len(name) < len(place):
         return False
     return all(ours in (theirs, UNKNOWN) for ours, theirs in zip(name, place, strict=False))
-
-
-# Keeps each rule until the model for which it was written finds the file safe.
-#
-# The record is untrusted. So the only models that it can make us load are the built-in ones. Any other is recognised when
-# the user names it again.
-
-
-_DIGEST_DIGITS = 16
-_MAX_LABEL = 100
-
-
-@dataclass(frozen=True, slots=True)
-class Denial:
-    """Why one agent is to be kept off each file."""
-
-    found: frozenset[Reason]  # by the models of this run
-    unread: frozenset[Reason]  # from earlier runs, for files that this run did not read
-    standing: frozenset[Reason]  # from earlier runs, for files that their own model has not found safe
-
-
-def denials(
-    settings: AgentSettings, denied: Mapping[str, Collection[str]], report: Report, judged: JudgedProject
-) -> dict[str, Denial]:
-    """What each agent is to be denied, given the paths that its rules name now, and a scan of the project."""
-    root = Root(settings.folder)
-    models = _RuleModels(settings, judged)
-    found = frozenset(reason for file in report.files for reason in models.reasons(root.path_of(file.path), file))
-    coverage = Coverage(report, [relative(str(settings.folder))])
-    meanings = Meanings(settings, {root.path_of(place) for place in coverage.unread})
-    read = set(map(root.path_of, report.read))
-
-    earlier = {}
-    for agent, names in denied.items():
-        recorded = settings.reasons(agent)
-        without_model = meanings.beyond(names, {reason.path for reason in recorded})
-        earlier[agent] = (recorded | {Reason(path) for path in without_model if is_below(path)}) - found
-    every = frozenset().union(*earlier.values())
-    unread = {reason for reason in every if not coverage.covers(relative(str(settings.folder / reason.path)))}
-    standing = models.not_cleared([reason for reason in every - unread if reason.path in read])
-    return {agent: Denial(found, reasons & unread, reasons & standing) for agent, reasons in earlier.items()}
-
-
-class _RuleModels:
-    """The models of this run, and the built-in ones."""
-
-    def __init__(self, settings: AgentSettings, judged: JudgedProject) -> None:
-        self._folder = settings.folder
-        self._judged = judged
-        self._config = judged.config
-        self._built_in = {*catalog.names(), *catalog.ALIASES}
-        self._facts: dict[int, tuple[bool, frozenset[str]]] = {}
-
-    def reasons(self, path: str, file: FileReport) -> Iterable[Reason]:
-        scope = self._judged.scope_of(file.path)
-        # Every model of a run gets the configs' markers, so those tell none from its namesake.
-        extra = {marker.text for config in (self._config, *scope.configs) for marker in config.markers}
-        for profile in scope.profiles:
-            if profile.name not in file.unsafe_for:
-                continue
-            is_built_in, unsafe = self._facts_of(profile)
-            digests = unsafe.intersection(map(_digest, {finding.marker for finding in file.findings} - extra))
-            yield Reason(path, label(profile.name), None if is_built_in else tuple(sorted(digests)))
-
-    def not_cleared(self, reasons: Sequence[Reason]) -> set[Reason]:
-        """Of the reasons that this run did not find again in the files that it read, those that still hold."""
-        left = {reason for reason in reasons if reason.markers is not None and not self._was_asked(reason)}
-        for_catalog = [reason for reason in reasons if reason.markers is None]
-        if not for_catalog:
-            return left
-        names = {name for reason in for_catalog for name in ([reason.model] if reason.model else catalog.names())}
-        profiles = tuple(map(catalog.load, sorted(names & self._built_in)))
-        if not profiles:
-            return left.union(for_catalog)
-        paths = sorted({str(self._folder / reason.path) for reason in for_catalog})
-        report = run_scan(plain_project(paths, profiles), parse=False)
-        root = Root(self._folder)
-        read = set(map(root.path_of, report.read))
-        unsafe_for = {root.path_of(file.path): file.unsafe_for for file in report.files}
-        for reason in for_catalog:
-            if reason.model is None:
-                is_safe = reason.path not in unsafe_for  # it holds no marker, however mild
-            else:
-                is_safe = reason.model in self._built_in and reason.model not in unsafe_for.get(reason.path, ())
-            if not is_safe or reason.path not in read:
-                left.add(reason)
-        return left
-
-    def _was_asked(self, reason: Reason) -> bool:
-        """Whether this run judged the file for that model. Many files have one name, so the markers must agree too."""
-        return any(
-            label(profile.name) == reason.model and self._facts_of(profile)[1].issuperset(reason.markers or ())
-            for profile in self._judged.scope_of(str(self._folder / reason.path)).profiles
-        )
-
-    def _facts_of(self, profile: Profile) -> tuple[bool, frozenset[str]]:
-        """Whether the profile is a built-in one, and the digests of the markers that make a file unsafe for it."""
-        if id(profile) not in self._facts:  # the project keeps each profile alive
-            name = label(profile.name)
-            is_built_in = name in self._built_in and self._config.extend(catalog.load(name)).markers == profile.markers
-            unsafe = frozenset(_digest(marker.text) for marker in profile.markers if marker.severity >= Severity.HIGH)
-            self._facts[id(profile)] = is_built_in, unsafe
-        return self._facts[id(profile)]
-
-
-def label(name: str) -> str:
-    r"""What the record calls a model. A server may name one by a path or an address, of which only the end is kept.
-
-    The number that tells namesakes apart goes too, since it depends on their order.
-
-    >>> label("/home/me/tiny.gguf"), label("http://me:secret@host?key=secret"), label("tokenizer (2)")
-    ('tiny.gguf', 'host', 'tokenizer')
-    """
-    name = re.sub(r" \(\d+\)\Z", "", name).partition("?")[0]
-    return re.split(r"[/\\@]", name.rstrip("/\\"))[-1][:_MAX_LABEL] or "model"
-
-
-def _digest(marker: str) -> str:
-    """A marker itself would make the record unsafe to read, in a run for a model that does not escape it."""
-    return sha256(marker.encode(errors="surrogatepass")).hexdigest()[:_DIGEST_DIGITS]
-
-
-_MODELS_NAMED = 5  # in notes
-
-
-def protect(  # noqa: PLR0913 (all but four are optional keywords)
-    folder: Path,
-    agents: Sequence[Protectable],
-    config: Config,
-    judged: JudgedProject | None,
-    *,
-    write: bool = True,
-    opencode_version: int | None = None,
-    progress: Progress = silent,
-    approve: Callable[[Sequence[Path]], None] = lambda files: None,
-) -> ProtectPlan:
-    """Deny the agents the files that are unsafe for the models of `judged`. With None, remove all of our rules.
-
-    `approve` gets the files that may be written, before any is, and may raise.
-    """
-    # The rules may be for other models than this run's, so the built-in markers are escaped in what we write too.
-    built_in = tuple(map(config.extend, catalog.load_all()))
-    if judged is None:
-        settings = AgentSettings(folder, Harmless(built_in))
-        planned = plan_removal(settings, agents)
-    else:
-        report = run_scan(judged, progress=progress)
-        settings = AgentSettings(folder, Harmless((*judged.profiles, *built_in)), opencode_version)
-        planned = _plan_from_scan(settings, agents, report, judged)
-
-    files = [folder / RECORD, *(folder / change.name for change in planned.changes)]
-    approve(files)
-    for path in files:
-        # A file that we wrote in place of an absent one would replace the user's settings at the next commit.
-        if is_outside_sparse_checkout(path):
-            raise VocabauditError(f"{relative(str(path))} is outside the sparse checkout. Check it out first.")
-    return carry_out(settings, planned) if write else replace(planned, show_diff=True)
-
-
-def _plan_from_scan(
-    settings: AgentSettings, agents: Sequence[Protectable], report: Report, judged: JudgedProject
-) -> ProtectPlan:
-    root = Root(settings.folder)
-    for file in report.files:
-        if any(finding.context == "prompt" for finding in file.findings):
-            settings.notes.append(
-                f"{root.path_of(file.path)} itself holds a marker, and enters every prompt of an agent that loads it. "
-                "No deny rule keeps it from the model. Reword it."
-            )
-    by_agent = denials(settings, {agent.name: agent.denied_paths(settings) for agent in agents}, report, judged)
-    paths = {}
-    for agent in agents:
-        denial = by_agent[agent.name]
-        reasons = denial.found | denial.unread | denial.standing
-        settings.give_reasons(agent.name, reasons)
-        paths[agent] = {reason.path for reason in reasons}
-    planned = plan(settings, paths)
-    return replace(planned, notes=(*planned.notes, *_notes_on_kept(by_agent.values())), scan=report)
-
-
-def _notes_on_kept(all_denials: Collection[Denial]) -> Iterator[str]:
-    """Why there are rules for files that this run did not find unsafe."""
-    unread: set[str] = set()
-    by_model: dict[str | None, set[str]] = defaultdict(set)
-    for denial in all_denials:
-        unsafe = {reason.path for reason in denial.found}
-        unread.update(reason.path for reason in denial.unread if reason.path not in unsafe)
-        for reason in denial.standing:
-            if reason.path not in unsafe:
-                by_model[reason.model].add(reason.path)
-    if unread:
-        yield f"Rules stay for files that were not read ({_counted(unread)})."
-    if paths := by_model.pop(None, None):
-        yield (
-            f"Rules that record no model stay while their files hold a built-in marker ({_counted(paths)}). "
-            "To drop them, run this with --remove, and then again without."
-        )
-    if by_model:
-        models = sorted(map(str, by_model))
-        named = ", ".join(models[:_MODELS_NAMED]) + (" and others" if models[_MODELS_NAMED:] else "")
-        yield (
-            f"Rules that were written for {named} stay ({_counted(set().union(*by_model.values()))}). "
-            "Each goes once its own model finds the file safe, or with --remove."
-        )
-
-
-def _counted(paths: Collection[str]) -> str:
-    return f"{len(paths):,}, such as {min(paths)}"
-
-
-# Tells which agents have deny rules of ours in a project.
-
-
-def rules_in_place(folder: Path) -> dict[Path, list[str]]:
-    """The names of the agents that have rules of ours, by the folder in which `protect --remove` would find them.
-
-    This looks in the folder and in those above it, up to the repository's root. It writes nothing. Settings that cannot
-    be read are passed over.
-    """
-    folder = folder.resolve()
-    root = repository_root(folder) or folder
-    found = {}
-    for above in (folder, *folder.parents):
-        if above.is_relative_to(root) and (names := [name for name in PROTECTABLE if _has_rules(above, name)]):
-            found[above] = names
-    return found
-
-
-def _has_rules(folder: Path, name: str) -> bool:
-    try:
-        return any(change.held_rules for change in PROTECTABLE[name].remove_rules(AgentSettings(folder, Harmless())))
-    except VocabauditError:
-        return False

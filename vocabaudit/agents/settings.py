@@ -1,4 +1,7 @@
-"""The folder whose agent settings are changed."""
+"""The agents' settings files in one project, and our record of what we wrote there.
+
+The record says which rules are ours, which models they are for, and how the settings looked before.
+"""
 
 import codecs
 import os
@@ -14,11 +17,28 @@ from ..core.stored import StoredProtectRecord, Was, read_stored
 from ..support.files import MB, read_bytes, read_object, read_text, write_atomic
 from ..support.harmless import Harmless
 
-# The record of which rules are ours, of the models that they are for, and of how the settings looked before.
-
-
 # Strict JSON has no comments with which to mark our rules, so this file lists them.
 RECORD = ".vocabaudit-protect.json"
+
+MAX_SETTINGS = 16 * MB
+# Stands in a path for a character that its rule gives only as a wildcard. It is no valid text, so every agent writes it
+# as a wildcard again.
+UNKNOWN = "\udcff"
+
+
+@dataclass(frozen=True, slots=True)
+class SettingsChange:
+    """The text of a settings file as it is, and as it should be."""
+
+    name: str  # its path from the project's folder
+    old: str
+    new: str
+    deletes: bool = False  # the file held nothing but what we wrote
+    held_rules: bool = False  # in a removal, whether there were rules of ours, and not only their empty containers
+
+    @property
+    def is_needed(self) -> bool:
+        return self.deletes or self.old != self.new
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,47 +99,6 @@ class ProtectRecord:
             yield entry
 
 
-def read_record(path: Path) -> ProtectRecord:
-    record = ProtectRecord()
-    if not path.exists():
-        return record
-    stored = read_stored(read_object(path), StoredProtectRecord, str(path))
-    for rule in stored.rules:
-        record.rules.setdefault(rule.place, []).append(rule.rule)
-    for before in stored.before:
-        record.before[before.place] = Before(before.was, before.opening, before.closing)
-    reasons: dict[str, set[Reason]] = {}
-    for entry in stored.denied:
-        if isinstance(entry.markers, tuple):
-            reason = Reason(entry.path, entry.model, entry.markers)
-        else:
-            reason = Reason(entry.path, entry.model or None)
-        reasons.setdefault(entry.agent, set()).add(reason)
-    record.reasons.update({agent: frozenset(found) for agent, found in reasons.items()})
-    return record
-
-
-MAX_SETTINGS = 16 * MB
-# Stands in a path for a character that its rule gives only as a wildcard. It is no valid text, so every agent writes it
-# as a wildcard again.
-UNKNOWN = "\udcff"
-
-
-@dataclass(frozen=True, slots=True)
-class SettingsChange:
-    """The text of a settings file as it is, and as it should be."""
-
-    name: str  # its path from the project's folder
-    old: str
-    new: str
-    deletes: bool = False  # the file held nothing but what we wrote
-    held_rules: bool = False  # in a removal, whether there were rules of ours, and not only their empty containers
-
-    @property
-    def is_needed(self) -> bool:
-        return self.deletes or self.old != self.new
-
-
 class AgentSettings:
     """A project's folder, as the agents' modules see it. Nothing in it changes before `save`."""
 
@@ -128,7 +107,7 @@ class AgentSettings:
         self.harmless = harmless  # escapes the markers in whatever we write
         self.opencode_version = opencode_version  # None means the version that its config already has
         self.notes: list[str] = []  # warnings for the user
-        self._recorded = read_record(self._path_inside(RECORD))
+        self._recorded = _read_record(self._path_inside(RECORD))
         self._planned = ProtectRecord(
             dict(self._recorded.rules), dict(self._recorded.before), dict(self._recorded.reasons)
         )
@@ -255,6 +234,26 @@ class AgentSettings:
         chunks = self.harmless.json(record.document())
         write_atomic(self.folder / RECORD, (chunk.encode() for chunk in chunks))
         self._recorded = record
+
+
+def _read_record(path: Path) -> ProtectRecord:
+    record = ProtectRecord()
+    if not path.exists():
+        return record
+    stored = read_stored(read_object(path), StoredProtectRecord, str(path))
+    for rule in stored.rules:
+        record.rules.setdefault(rule.place, []).append(rule.rule)
+    for before in stored.before:
+        record.before[before.place] = Before(before.was, before.opening, before.closing)
+    reasons: dict[str, set[Reason]] = {}
+    for entry in stored.denied:
+        if isinstance(entry.markers, tuple):
+            reason = Reason(entry.path, entry.model, entry.markers)
+        else:
+            reason = Reason(entry.path, entry.model or None)
+        reasons.setdefault(entry.agent, set()).add(reason)
+    record.reasons.update({agent: frozenset(found) for agent, found in reasons.items()})
+    return record
 
 
 def untouched(name: str, why: str) -> VocabauditError:

@@ -1,4 +1,7 @@
-"""Keeps a block of our own lines, between two comments, in someone else's text file."""
+"""Deny rules in a text file: a block of our own lines between two comments, among the user's.
+
+Several agents read an ignore file, whose lines are in gitignore syntax.
+"""
 
 import re
 from collections.abc import Callable, Sequence
@@ -9,6 +12,64 @@ from .settings import UNKNOWN, AgentSettings, Before, SettingsChange, untouched
 _BEGIN = "vocabaudit: begin"
 _END = "vocabaudit: end"
 _BYTE_ORDER_MARK = "\ufeff"
+
+_COMMENT = "# {}"
+_NEEDS_ESCAPE = re.compile(r"[\\*?\[\]]")
+_ESCAPE_OR_WILDCARD = re.compile(r"\\(?P<escaped>.)|\?")
+# What a line cannot hold: control characters, line breaks, and the bytes of a file name that are not UTF-8. Nor can it
+# end in a space, even an escaped one, because Qwen Code trims its lines.
+_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]| \Z")
+# The JavaScript library `ignore` matches nothing with an escaped "?", and takes a last "*" for a wildcard even if it is
+# escaped. An escaped backslash fails in Claude Code, and before a parenthesis it makes Qwen Code refuse every file.
+_MISREAD = re.compile(r"[?\\]|\*\Z")
+_NEGATION = re.compile("^!", re.MULTILINE)  # such a line could undo ours, if it stood below them
+
+
+def deny(
+    settings: AgentSettings, name: str, paths: Sequence[str], spell: Callable[[str], str] = pattern_for
+) -> SettingsChange:
+    """The change that makes our block in the ignore file `name` list these paths."""
+    # A marker in a name would make the ignore file unsafe itself. No wildcard matches a slash, so that has to stay.
+    masked = [settings.harmless.escape(path, lambda char: char if char == "/" else UNKNOWN) for path in paths]
+    return write_block(settings, name, list(dict.fromkeys(map(spell, masked))), _COMMENT, overriding=_NEGATION)
+
+
+def denied_paths(settings: AgentSettings, name: str) -> set[str]:
+    """The paths that our block in the ignore file `name` lists."""
+    return {path_of(line) for line in read_block(settings, name, _COMMENT) if line.startswith("/")}
+
+
+def remove(settings: AgentSettings, name: str) -> SettingsChange:
+    """The change that takes our block out of the ignore file `name`."""
+    return remove_block(settings, name, _COMMENT)
+
+
+def pattern_for(path: str) -> str:
+    r"""A pattern that matches this one path. A character that a line cannot hold becomes a wildcard.
+
+    >>> print(pattern_for("pages/[id].js"), pattern_for("a\nb"))
+    /pages/\[id\].js /a?b
+    """
+    escaped = _NEEDS_ESCAPE.sub(r"\\\g<0>", path)
+    return "/" + _UNWRITABLE.sub("?", escaped)
+
+
+def lenient_pattern_for(path: str) -> str:
+    r"""A pattern for agents that misread some of git's escapes. It has a wildcard for each of those characters.
+
+    >>> print(lenient_pattern_for("[id]?.js"), lenient_pattern_for("a*\\b*"))
+    /\[id\]?.js /a\*?b?
+    """
+    return pattern_for(_MISREAD.sub(UNKNOWN, path))
+
+
+def path_of(pattern: str) -> str:
+    """The reverse of `pattern_for`.
+
+    >>> path_of(pattern_for("pages/[id]?.js")), path_of("/a?b") == f"a{UNKNOWN}b"
+    ('pages/[id]?.js', True)
+    """
+    return _ESCAPE_OR_WILDCARD.sub(lambda match: match["escaped"] or UNKNOWN, pattern.removeprefix("/"))
 
 
 def read_block(settings: AgentSettings, name: str, comment: str) -> list[str]:
@@ -85,64 +146,3 @@ def _around_block(name: str, text: str, begin: str, end: str) -> tuple[str, str]
 def _find_lines(text: str, line: str) -> list[re.Match[str]]:
     """Each place where the line stands, with any trailing spaces and its line end."""
     return list(re.finditer(rf"^{re.escape(line)}[ \t]*(?:\r?\n|\Z)", text, re.MULTILINE))
-
-
-# Deny rules in gitignore syntax, which several agents read.
-
-
-_COMMENT = "# {}"
-_NEEDS_ESCAPE = re.compile(r"[\\*?\[\]]")
-_ESCAPE_OR_WILDCARD = re.compile(r"\\(?P<escaped>.)|\?")
-# What a line cannot hold: control characters, line breaks, and the bytes of a file name that are not UTF-8. Nor can it
-# end in a space, even an escaped one, because Qwen Code trims its lines.
-_UNWRITABLE = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]| \Z")
-# The JavaScript library `ignore` matches nothing with an escaped "?", and takes a last "*" for a wildcard even if it is
-# escaped. An escaped backslash fails in Claude Code, and before a parenthesis it makes Qwen Code refuse every file.
-_MISREAD = re.compile(r"[?\\]|\*\Z")
-_NEGATION = re.compile("^!", re.MULTILINE)  # such a line could undo ours, if it stood below them
-
-
-def pattern_for(path: str) -> str:
-    r"""A pattern that matches this one path. A character that a line cannot hold becomes a wildcard.
-
-    >>> print(pattern_for("pages/[id].js"), pattern_for("a\nb"))
-    /pages/\[id\].js /a?b
-    """
-    escaped = _NEEDS_ESCAPE.sub(r"\\\g<0>", path)
-    return "/" + _UNWRITABLE.sub("?", escaped)
-
-
-def lenient_pattern_for(path: str) -> str:
-    r"""A pattern for agents that misread some of git's escapes. It has a wildcard for each of those characters.
-
-    >>> print(lenient_pattern_for("[id]?.js"), lenient_pattern_for("a*\\b*"))
-    /\[id\]?.js /a\*?b?
-    """
-    return pattern_for(_MISREAD.sub(UNKNOWN, path))
-
-
-def path_of(pattern: str) -> str:
-    """The reverse of `pattern_for`.
-
-    >>> path_of(pattern_for("pages/[id]?.js")), path_of("/a?b") == f"a{UNKNOWN}b"
-    ('pages/[id]?.js', True)
-    """
-    return _ESCAPE_OR_WILDCARD.sub(lambda match: match["escaped"] or UNKNOWN, pattern.removeprefix("/"))
-
-
-def denied_paths(settings: AgentSettings, name: str) -> set[str]:
-    """The paths that our block in the ignore file `name` lists."""
-    return {path_of(line) for line in read_block(settings, name, _COMMENT) if line.startswith("/")}
-
-
-def deny(
-    settings: AgentSettings, name: str, paths: Sequence[str], spell: Callable[[str], str] = pattern_for
-) -> SettingsChange:
-    """The change that makes our block in the ignore file `name` list these paths."""
-    # A marker in a name would make the ignore file unsafe itself. No wildcard matches a slash, so that has to stay.
-    masked = [settings.harmless.escape(path, lambda char: char if char == "/" else UNKNOWN) for path in paths]
-    return write_block(settings, name, list(dict.fromkeys(map(spell, masked))), _COMMENT, overriding=_NEGATION)
-
-
-def remove(settings: AgentSettings, name: str) -> SettingsChange:
-    return remove_block(settings, name, _COMMENT)

@@ -1,4 +1,4 @@
-"""What a scan found: frozen records."""
+"""What a scan found, as frozen records."""
 
 from __future__ import annotations
 
@@ -12,7 +12,19 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 from .errors import VocabauditError
 from .profile import Profile, Severity, severity_dtype
 
-# How severe one finding is for each of its models.
+
+if TYPE_CHECKING:
+    import pandas
+
+Context = Literal["string", "prompt", "code", "comment", "text"]
+Verdict = Literal["shield", "caution"]
+CellPart = Literal["source", "output", "metadata"]
+
+# Worst first: damage in a string still compiles.
+CONTEXTS: tuple[Context, ...] = ("string", "prompt", "code", "comment", "text")
+_HASH_DIGITS = 16
+
+CELL_FIELDS = ("cell", "cell_part", "cell_line")  # what JSON and tables call the fields of a Cell
 
 
 class Severities(dict[str, Severity]):
@@ -37,18 +49,6 @@ class Severities(dict[str, Severity]):
         raise TypeError("A finding's severities cannot be changed.")
 
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
-
-
-if TYPE_CHECKING:
-    import pandas
-
-Context = Literal["string", "prompt", "code", "comment", "text"]
-Verdict = Literal["shield", "caution"]
-CellPart = Literal["source", "output", "metadata"]
-
-# Worst first: damage in a string still compiles.
-CONTEXTS: tuple[Context, ...] = ("string", "prompt", "code", "comment", "text")
-_HASH_DIGITS = 16
 
 
 class Position(NamedTuple):
@@ -254,9 +254,6 @@ def each_finding(report: Report) -> Iterator[tuple[FileReport, Finding]]:
 def end_of(finding: Finding) -> Position:
     """The place in the file just past the marker."""
     return finding.end or Position(finding.line, finding.column + len(finding.marker))
-
-
-CELL_FIELDS = ("cell", "cell_part", "cell_line")  # what JSON and tables call the fields of a Cell
 
 
 def has_cells(report: Report) -> bool:

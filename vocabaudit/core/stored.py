@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterator
 from difflib import get_close_matches
 from enum import StrEnum
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 import msgspec
 from msgspec import UNSET, Meta, Struct, UnsetType, field, inspect
@@ -56,6 +56,7 @@ class Versioned(Stored, frozen=True):
     schema_version: int
 
 
+Item = TypeVar("Item")
 Schema = TypeVar("Schema", bound=Stored)
 
 
@@ -323,3 +324,71 @@ def is_below(path: str) -> bool:
     [True, False, False, False]
     """
     return "\0" not in path and not {"", ".", ".."}.intersection(path.split("/"))
+
+
+class MarkerSetting(Struct, frozen=True, forbid_unknown_fields=True):
+    """An entry of a config's `extra-markers`."""
+
+    text: str
+    severity: Literal["critical", "high", "medium"] = "high"
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_extra_marker(self.text)
+        _check_not_blank("reason", self.reason)
+
+
+class AcceptSetting(Struct, frozen=True, forbid_unknown_fields=True):
+    """An entry of a config's `accept`."""
+
+    path: str
+    reason: str
+    marker: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_names("path", [self.path])
+        _check_not_blank("reason", self.reason)
+        _check_not_blank("marker", self.marker)
+
+
+class StoredConfig(Stored, frozen=True, forbid_unknown_fields=True, rename="kebab"):
+    """People write this one, so an unknown key is taken for a typo. A single value stands for a list of one."""
+
+    title = "config"
+
+    models: str | list[str] = []
+    exclude: str | list[str] = []
+    fail_on: Literal["critical", "high", "medium", "never"] | None = None
+    extra_markers: str | MarkerSetting | list[str | MarkerSetting] = []
+    accept: AcceptSetting | list[AcceptSetting] = []
+    baseline: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_names("models", listed(self.models))
+        _check_names("exclude", listed(self.exclude))
+        if self.baseline is not None:
+            _check_names("baseline", [self.baseline])
+        for entry in listed(self.extra_markers):
+            if isinstance(entry, str):
+                _check_extra_marker(entry)
+
+
+def listed(value: Item | list[Item]) -> list[Item]:
+    return value if isinstance(value, list) else [value]
+
+
+def _check_extra_marker(text: str) -> None:
+    if not text.strip():
+        raise ValueError("an entry of extra-markers needs a text")
+    if not is_marker_text(text):
+        raise ValueError(f"an entry of extra-markers may have at most {MAX_MARKER_LENGTH} characters")
+
+
+def _check_not_blank(key: str, value: str | None) -> None:
+    if value is not None and not value.strip():
+        raise ValueError(f"{key} must not be blank")
+
+
+def _check_names(key: str, values: list[str]) -> None:
+    if not all(value.strip() and value.isprintable() for value in values):
+        raise ValueError(f"{key} must hold no blank string and no control character")

@@ -13,7 +13,7 @@ from . import audit, words
 from .view import View
 
 if TYPE_CHECKING:
-    from ..agents.deny.plan import Plan
+    from ..agents.protect import ProtectPlan
     from ..fix.results import FileFix, Fixes
     from ..probe.results import CheckResult, Probe
     from ..query import Answers
@@ -104,7 +104,7 @@ def _fixed_file(file: "FileFix") -> dict[str, Any]:
     }
 
 
-def render_protect(plan: "Plan", view: View) -> Iterator[str]:
+def render_protect(plan: "ProtectPlan", view: View) -> Iterator[str]:
     files = [{"path": change.name, "changed": change.is_needed} for change in plan.changes]
     if plan.is_removal:
         files = [file | {"deleted": change.deletes} for file, change in zip(files, plan.changes, strict=True)]

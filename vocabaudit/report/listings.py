@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
 
-from ..agents.deny.plan import Plan
-from ..agents.deny.project import Change
-from ..agents.deny.record import RECORD
+from ..agents.protect import ProtectPlan
+from ..agents.settings import RECORD, SettingsChange
 from ..core.profile import Marker, Profile, Severity
 from ..query import Answers, Piece, Result
 from ..tokenizer import catalog
@@ -103,7 +102,7 @@ _DIFF_STYLES = {"+": "good", "-": "high"}
 _DIFF_HEADER_LINES = 2  # "---" and "+++", which would name the files
 
 
-def render_protect(plan: Plan, view: View) -> Iterator[str]:
+def render_protect(plan: ProtectPlan, view: View) -> Iterator[str]:
     yield view.line(_headline(plan), "bold")
     for change in plan.changes:
         yield view.line(f"{change.name}: {_state(plan, change)}")
@@ -112,7 +111,7 @@ def render_protect(plan: Plan, view: View) -> Iterator[str]:
     yield from view.lines(plan.notes)
 
 
-def _headline(plan: Plan) -> str:
+def _headline(plan: ProtectPlan) -> str:
     if not plan.is_removal:
         return f"{words.count(len(plan.paths), 'file')} to deny."
     count = sum(change.held_rules for change in plan.changes)
@@ -122,7 +121,7 @@ def _headline(plan: Plan) -> str:
     return f"Removed the deny rules from {files}." if plan.written else f"Deny rules to remove from {files}."
 
 
-def _state(plan: Plan, change: Change) -> str:
+def _state(plan: ProtectPlan, change: SettingsChange) -> str:
     if not change.is_needed:
         return "nothing to remove" if plan.is_removal else "up to date"
     if change.deletes:

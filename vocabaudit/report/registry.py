@@ -12,7 +12,7 @@ from .view import View
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from ..agents.deny.plan import Plan
+    from ..agents.protect import ProtectPlan
     from ..core.findings import Report
     from ..core.profile import Profile
     from ..fix.results import Fixes
@@ -72,7 +72,7 @@ AUDIT: Formats[Sequence[Profile]] = Formats(
     csv="csv:render_audit",
     html="page.audit:render_audit",
 )
-PROTECT: Formats[Plan] = Formats(text="listings:render_protect", json="json:render_protect")
+PROTECT: Formats[ProtectPlan] = Formats(text="listings:render_protect", json="json:render_protect")
 VERIFY: Formats[Verification] = Formats(text="verify:render_verify", json="json:render_verify")
 PROBE: Formats[Probe] = Formats(
     text="probe:render_probe", json="json:render_probe", markdown="formats.markdown.probe:render_probe"

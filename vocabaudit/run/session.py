@@ -9,8 +9,7 @@ from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 from pathlib import Path
 
-from ..agents.command import Command
-from ..agents.interface import Launch, Launchable, LaunchRequest
+from ..agents.interface import AgentCommand, Launch, Launchable, LaunchRequest
 from ..core.errors import VocabauditError
 from ..core.profile import Profile, marker_texts
 from ..project.config import Config
@@ -147,7 +146,7 @@ def _launch(
     if settings.agent is None:
         return Launch(settings.words, environment, notes)
     request = LaunchRequest(
-        command=Command.parse(settings.words, settings.agent.programs),
+        command=AgentCommand.parse(settings.words, settings.agent.programs),
         environment=environment,
         upstream_url=address.root,
         proxy_url=proxy_url,
