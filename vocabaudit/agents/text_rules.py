@@ -25,25 +25,6 @@ _MISREAD = re.compile(r"[?\\]|\*\Z")
 _NEGATION = re.compile("^!", re.MULTILINE)  # such a line could undo ours, if it stood below them
 
 
-def deny(
-    settings: AgentSettings, name: str, paths: Sequence[str], spell: Callable[[str], str] = pattern_for
-) -> SettingsChange:
-    """The change that makes our block in the ignore file `name` list these paths."""
-    # A marker in a name would make the ignore file unsafe itself. No wildcard matches a slash, so that has to stay.
-    masked = [settings.harmless.escape(path, lambda char: char if char == "/" else UNKNOWN) for path in paths]
-    return write_block(settings, name, list(dict.fromkeys(map(spell, masked))), _COMMENT, overriding=_NEGATION)
-
-
-def denied_paths(settings: AgentSettings, name: str) -> set[str]:
-    """The paths that our block in the ignore file `name` lists."""
-    return {path_of(line) for line in read_block(settings, name, _COMMENT) if line.startswith("/")}
-
-
-def remove(settings: AgentSettings, name: str) -> SettingsChange:
-    """The change that takes our block out of the ignore file `name`."""
-    return remove_block(settings, name, _COMMENT)
-
-
 def pattern_for(path: str) -> str:
     r"""A pattern that matches this one path. A character that a line cannot hold becomes a wildcard.
 
@@ -70,6 +51,25 @@ def path_of(pattern: str) -> str:
     ('pages/[id]?.js', True)
     """
     return _ESCAPE_OR_WILDCARD.sub(lambda match: match["escaped"] or UNKNOWN, pattern.removeprefix("/"))
+
+
+def deny(
+    settings: AgentSettings, name: str, paths: Sequence[str], spell: Callable[[str], str] = pattern_for
+) -> SettingsChange:
+    """The change that makes our block in the ignore file `name` list these paths."""
+    # A marker in a name would make the ignore file unsafe itself. No wildcard matches a slash, so that has to stay.
+    masked = [settings.harmless.escape(path, lambda char: char if char == "/" else UNKNOWN) for path in paths]
+    return write_block(settings, name, list(dict.fromkeys(map(spell, masked))), _COMMENT, overriding=_NEGATION)
+
+
+def denied_paths(settings: AgentSettings, name: str) -> set[str]:
+    """The paths that our block in the ignore file `name` lists."""
+    return {path_of(line) for line in read_block(settings, name, _COMMENT) if line.startswith("/")}
+
+
+def remove(settings: AgentSettings, name: str) -> SettingsChange:
+    """The change that takes our block out of the ignore file `name`."""
+    return remove_block(settings, name, _COMMENT)
 
 
 def read_block(settings: AgentSettings, name: str, comment: str) -> list[str]:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn
 from .errors import VocabauditError
 from .profile import Profile, Severity, severity_dtype
 
-
 if TYPE_CHECKING:
     import pandas
 

@@ -27,8 +27,7 @@ from ..servers.connection import (
 )
 from ..servers.listing import choose_model, fetch_models
 from ..tokenizer import catalog
-from ..verify import Verification, verify_since
-from ..verify.snapshot import Snapshot, take_snapshot
+from ..verify import Snapshot, Verification, changes_since_snapshot, project_before, take_snapshot, verify_since
 from .child import Child
 from .environment import behind_proxy, without_secrets
 from .log_file import LogFile
@@ -178,10 +177,14 @@ def _check_edits(snapshot: Snapshot, settings: RunSettings, status: Status) -> E
         in_use += shield.configured
     profiles = list(dict.fromkeys([*profiles, *in_use])) or [config.extend(profile) for profile in catalog.load_all()]
 
-    result = verify_since(snapshot, profiles, config.excludes)
+    changes = changes_since_snapshot(snapshot, config.excludes)
+    project = project_before(snapshot, changes, config, profiles)
+    result = verify_since(snapshot, changes, project)
     damage = result.damage
     if damage and in_use and set(in_use) != set(profiles):  # a guess may hide a proof that stands in the same place
-        damage = verify_since(snapshot, in_use, config.excludes).damage
+        damage = verify_since(snapshot, changes, project_before(snapshot, changes, config, in_use)).damage
     markers = set(marker_texts(in_use))
     proven = sum(one.marker in markers for one in damage)
+    for scope in project.inner:  # the report escapes their extra markers too
+        profiles = [scope.extend(profile) for profile in profiles]
     return EditCheck(result, profiles=profiles, proven=proven, can_name_models=can_name_models)
