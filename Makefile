@@ -169,12 +169,14 @@ fuzz: $(VENV)/.with-fuzz
 # Outside the checkout, since the Linux tree's own .gitignore would hide every file.
 BENCH ?= $(or $(TMPDIR),/tmp)/vocabaudit-bench
 
-# Each benchmark runs even if an earlier one misses a target.
+# It fails on a wrong result, or if it is clearly slower than the commit AGAINST. Each benchmark runs even so.
+AGAINST ?= c52f51e
+
 bench: $(VENV)/.with-dev
 	benchmarks/fetch.sh "$(BENCH)" $(abspath $(BIN))/python
 	$(BIN)/python -m compileall -q vocabaudit
 	status=0; \
-	$(BIN)/python benchmarks/scan.py "$(BENCH)/linux-source-6.1" "$(BENCH)/transformers" "$(BENCH)/ripgrep/bin/rg" || status=1; \
+	$(BIN)/python benchmarks/scan.py "$(BENCH)" "$(AGAINST)" || status=1; \
 	$(BIN)/python benchmarks/fix.py "$(BENCH)/transformers" || status=1; \
 	$(BIN)/python benchmarks/audit.py $(MODELS) || status=1; \
 	exit $$status

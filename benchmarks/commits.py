@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ def copy_of(commit):
     archive = subprocess.run(["git", "-C", ROOT, "archive", commit, "vocabaudit"], stdout=subprocess.PIPE, check=True)
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
         yield Path(folder)
 
 

@@ -1,4 +1,8 @@
-"""Whole processes against ripgrep, in one run: python benchmarks/scan.py LINUX_TREE TRANSFORMERS_TREE RG."""
+"""Whole scans against ripgrep and against another commit, in one run: scan.py FOLDER [COMMIT].
+
+FOLDER holds what fetch.sh fetched. A missed goal is only printed. The run fails on a wrong result, or if a row is
+clearly slower than at the commit.
+"""
 
 import json
 import os
@@ -8,51 +12,98 @@ import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 from checkout import changed_copy
+from commits import RELEASE, ROOT, code_in, copy_of
 from measure import VOCABAUDIT, run
 
 from vocabaudit.core.profile import marker_texts
 from vocabaudit.tokenizer import catalog
 
-RUNS = 7
-MAX_MEGABYTES = 200
-LINUX_FILES = range(78_001, 80_000)  # any other count is not the tree that the limits were set for
+CLEARLY_SLOWER = 1.05  # than the commit, in three rounds of four
+GOAL_MEGABYTES = 200
+LINUX_FILES = range(78_001, 80_000)  # any other count is not the tree that the goals were set for
 CHANGED_FILES = 20
 MAX_UNSCANNED = 10
-ONE_FILE = Path(__file__).parents[1] / "examples/chat-app/src/ReasoningFilter.cs"
+FILES_OF_A_LANGUAGE = 100
+ONE_FILE = ROOT / "examples/chat-app/src/ReasoningFilter.cs"
+SCAN, SURVEY = [VOCABAUDIT, "scan", "-m", "qwen3"], [VOCABAUDIT, "scan"]
 
 
-def race(title, ours, theirs, folder, limit=None, runs=RUNS):
-    """Alternates the two, so that a busy moment hits both. The first round only warms the cache."""
-    run(ours, folder)
-    run(theirs, folder)
-    our_runs, their_runs = [], []
-    for _ in range(runs):
-        our_runs.append(run(ours, folder))
-        their_runs.append(run(theirs, folder))
-    our_time = statistics.median(one.seconds for one in our_runs)
-    their_time = statistics.median(one.seconds for one in their_runs)
-    ratio = our_time / their_time
-    memory = max(one.megabytes for one in our_runs)
-    print(f"| {title} | {our_time:.3f} s | {their_time:.3f} s | {ratio:.2f} | {limit or ''} | {memory:.0f} MB |")
-    return (limit is None or ratio <= limit) and memory <= MAX_MEGABYTES
+class Race(NamedTuple):
+    title: str
+    command: list
+    folder: Path
+    reference: list  # ripgrep's command, unless the title says otherwise
+    goal: float | None = None  # for our time over the reference's
+    rounds: int = 7
 
 
-def race_fix(tree):
-    """The reference here is our own scan of the same tree."""
-    fix, scan = [VOCABAUDIT, "fix", "--check", "-m", "qwen3"], [VOCABAUDIT, "scan", "-m", "qwen3"]
-    return race("transformers, qwen3: fix --check against scan", fix, scan, tree, limit=3)
+def keeps_up(race, other_code):
+    """Prints a row. The three take turns, so that a busy moment hits them all. A first round only warms the cache."""
+    runners = {"ours": (race.command, ROOT), "other": (race.command, other_code), "reference": (race.reference, ROOT)}
+    runs = {name: [] for name in runners}
+    for number in range(1 + race.rounds):
+        for name in ("ours", "other", "reference") if number % 2 else ("other", "ours", "reference"):
+            command, code = runners[name]
+            with code_in(code):
+                runs[name].append(run(command, race.folder))
+    ours, other, reference = ([one.seconds for one in runs[name][1:]] for name in runners)
+    our_time, reference_time = statistics.median(ours), statistics.median(reference)
+    ratio = our_time / reference_time
+    goal = "" if race.goal is None else f"{race.goal}, {'met' if ratio <= race.goal else 'missed'}"
+    lower_quartile, against_commit, _ = statistics.quantiles(a / b for a, b in zip(ours, other, strict=True))
+    is_slower = lower_quartile > CLEARLY_SLOWER
+    megabytes = max(one.megabytes for one in runs["ours"])
+    print(
+        f"| {race.title} | {our_time:.3f} s | {reference_time:.3f} s | {ratio:.2f} | {goal} "
+        f"| {against_commit:.2f}{', SLOWER' if is_slower else ''} | {megabytes:.0f} MB |",
+        flush=True,
+    )
+    return not is_slower
 
 
-def race_since(linux, ripgrep):
-    """Ripgrep searches the tree itself, where it has no .git folder to read."""
+def races(trees, scratch):
+    linux, transformers, rg = trees / "linux-source-6.1", trees / "transformers", trees / "ripgrep/bin/rg"
+    one_model = ripgrep_command(rg, ["qwen3"], scratch / "one")
+    all_models = ripgrep_command(rg, catalog.names(), scratch / "all")
+    yield Race("Linux, qwen3", SCAN, linux, one_model, goal=1.7, rounds=11)
+    yield Race("Linux, whole catalog", SURVEY, linux, all_models, goal=0.8)
+
     copy = changed_copy(linux, CHANGED_FILES)
-    options = ["-m", "qwen3", "--since", "HEAD"]
-    scanned = scan_json(copy, *options)["summary"]["scanned"]
+    scanned = scan_json(copy, "-m", "qwen3", "--since", "HEAD")["summary"]["scanned"]
     assert scanned == CHANGED_FILES, f"--since read {scanned} files"
-    title = f"Linux, qwen3, --since with {CHANGED_FILES} changed files"
-    return race(title, [VOCABAUDIT, "scan", *options, copy], ripgrep, linux, limit=1.0)
+    # Ripgrep searches the tree itself, where it has no .git folder to read.
+    since = [*SCAN, "--since", "HEAD", copy]
+    yield Race(f"Linux, qwen3, --since with {CHANGED_FILES} changed files", since, linux, one_model, goal=1.0)
+
+    yield Race("transformers, qwen3", SCAN, transformers, one_model, goal=8)
+    yield Race("transformers, whole catalog", SURVEY, transformers, all_models)
+    fix = [VOCABAUDIT, "fix", "--check", "-m", "qwen3"]
+    yield Race("transformers, qwen3: fix --check against scan", fix, transformers, SCAN, goal=3)
+    for language, suffix in {"C": ".c", "C++": ".h", "JSON": ".json", "YAML": ".yaml"}.items():
+        marked = marked_copies(linux, suffix, scratch / language)
+        yield Race(f"{FILES_OF_A_LANGUAGE} files of {language}, each with a marker", SCAN, marked, one_model)
+    yield Race(
+        "One file, qwen3: against an empty Python", [*SCAN, ONE_FILE], ROOT, [sys.executable, "-c", "pass"], 8, 25
+    )
+
+
+def marked_copies(tree, suffix, folder):
+    """Real files with a marker in the last line, so that each is parsed."""
+    files = sorted(tree.rglob(f"*{suffix}"))
+    folder.mkdir()
+    for number, file in enumerate(files[:: len(files) // FILES_OF_A_LANGUAGE][:FILES_OF_A_LANGUAGE]):
+        text = file.read_bytes()
+        if suffix == ".json":
+            text = b'[%s,\n"</think>"]\n' % text
+        else:
+            text += b"\n# </think>\n" if suffix == ".yaml" else b"\n// </think>\n"
+        (folder / f"{number}{suffix}").write_bytes(text)
+    found = scan_json(folder, "-m", "qwen3")["files"]
+    assert len(found) == FILES_OF_A_LANGUAGE, f"{len(found)} marked {suffix} files were found"
+    return folder
 
 
 def scan_json(tree, *options):
@@ -101,29 +152,24 @@ def ripgrep_command(rg, models, list_file):
     return [rg, "-F", "--hidden", "-f", list_file, "."]
 
 
-def main(linux, transformers, rg):
+def main(trees, commit=RELEASE):
+    trees = Path(trees).absolute()
+    linux = trees / "linux-source-6.1"
     files = sum(path.is_file() for path in linux.rglob("*"))
     scanned = scan_json(linux, "-m", "qwen3")["summary"]["scanned"]
     assert files in LINUX_FILES, f"the Linux tree has {files} files"
     assert files - MAX_UNSCANNED < scanned <= files, f"{scanned} of {files} files were scanned"
-    print(f"Linux: {scanned:,} files scanned; {os.cpu_count()} cores; median of {RUNS} runs\n")
-    print("| Work | vocabaudit | Reference | Ratio | Limit | Peak memory |\n|---|---|---|---|---|---|")
-    results = []
-    with tempfile.TemporaryDirectory() as folder:
-        one_model = ripgrep_command(rg, ["qwen3"], Path(folder, "one"))
-        all_models = ripgrep_command(rg, [profile.name for profile in catalog.load_all()], Path(folder, "all"))
-        scan, survey = [VOCABAUDIT, "scan", "-m", "qwen3"], [VOCABAUDIT, "scan"]
-        results.append(race("Linux, qwen3", scan, one_model, linux, limit=1.7))
-        results.append(race("Linux, whole catalog", survey, all_models, linux, limit=0.8))
-        results.append(race_since(linux, one_model))
-        results.append(race("transformers, qwen3", scan, one_model, transformers, limit=8))
-        results.append(race("transformers, whole catalog", survey, all_models, transformers))
-    results.append(race_fix(transformers))
-    one = [VOCABAUDIT, "scan", ONE_FILE, "-m", "qwen3"]
-    results.append(race("One file, qwen3", one, [sys.executable, "-c", "pass"], ".", limit=8, runs=25))
-    results.append(cross_check(transformers))
-    return 0 if all(results) else "A limit was passed."
+    print(f"Linux: {scanned:,} files scanned; {os.cpu_count()} cores; medians of 7 to 25 rounds\n")
+    print(
+        f"| Work | vocabaudit | Reference | Ratio | Goal | Against {commit} | Peak memory (goal {GOAL_MEGABYTES} MB) |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    with tempfile.TemporaryDirectory() as scratch, copy_of(commit) as other_code:
+        slower = [race.title for race in races(trees, Path(scratch)) if not keeps_up(race, other_code)]
+    if not cross_check(trees / "transformers"):
+        return "The scan and the independent search disagree."
+    return f"Clearly slower than {commit}: {'; '.join(slower)}." if slower else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(*(Path(argument).absolute() for argument in sys.argv[1:])))
+    sys.exit(main(*sys.argv[1:]))

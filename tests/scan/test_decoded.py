@@ -8,7 +8,9 @@ import pytest
 from builders import cli, cli_json, write
 
 from vocabaudit import scan_paths
-from vocabaudit.scan import decoded, json_text, reader
+from vocabaudit.scan import json_search, reader
+from vocabaudit.support import json_text
+from vocabaudit.support.text import LineMap
 
 HIDDEN = '{"text": "<\\/think>"}\n'
 
@@ -27,9 +29,9 @@ def findings(path, model="qwen3", **options):
 
 def spelling(text, finding):
     """What the file has between a finding's start and its end."""
-    positions = json_text.Positions(text)
+    lines = LineMap(text)
     end = finding.end or (finding.line, finding.column + len(finding.marker))
-    return text[positions.offset_of(finding.line, finding.column) : positions.offset_of(*end)]
+    return text[lines.offset(finding.line, finding.column) : lines.offset(*end)]
 
 
 def test_a_marker_with_a_quote_is_found_in_its_cell(here):
@@ -49,6 +51,11 @@ def test_split_plain_and_output_markers_are_each_found_once(here):
         ((1, "source", 1), "comment"),
         ((1, "source", 2), "string"),
     ]
+
+
+def test_a_progress_bar_in_an_output_is_one_line(here):
+    write({"a.ipynb": notebook(code(outputs=[{"text": ["1%\r50%\r<think>\r\n", "</think>"]}]))})
+    assert [one.cell.line for one in findings("a.ipynb")] == [1, 2]
 
 
 def test_every_format_names_the_cell(here):
@@ -76,7 +83,7 @@ def test_an_invalid_notebook_is_scanned_raw_and_said(here, text, count):
 
 
 def test_a_notebook_past_the_limit_is_still_decoded(here, monkeypatch):
-    monkeypatch.setattr(decoded, "MAX_NOTEBOOK", 10)
+    monkeypatch.setattr(json_search, "MAX_NOTEBOOK", 10)
     write({"a.ipynb": notebook(code('<|"|>'))})
     report = scan_paths("a.ipynb", "gemma4")
     assert len(report.files) == 1
@@ -101,7 +108,7 @@ def test_workers_decode_too(here):
 @pytest.mark.parametrize("seed", range(4))
 def test_any_spelling_is_found_across_blocks(here, monkeypatch, seed):
     monkeypatch.setattr(reader, "BLOCK_SIZE", 61)
-    monkeypatch.setattr(reader.context, "MAX_PARSED", 10)
+    monkeypatch.setattr(reader, "MAX_PARSED", 10)
     chance = random.Random(seed)
 
     def spell(char):

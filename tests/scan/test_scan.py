@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from vocabaudit import Severity, load_profile, scan_paths
-from vocabaudit.scan import context, reader
+from vocabaudit.scan import reader
 from vocabaudit.support.matching import Matcher, marker_table
+from vocabaudit.syntax import MAX_PARSED
 
 
 def places(report):
@@ -112,9 +113,9 @@ def test_a_model_may_have_many_markers_that_share_nothing(here):
 
 
 def test_a_large_file_is_scanned_without_context_and_says_so(here):
-    write({"a.py": "x = 1\n" * context.MAX_PARSED + "y = '<think>'"})
+    write({"a.py": "x = 1\n" * MAX_PARSED + "y = '<think>'"})
     report = scan_paths(".", "qwen3")
-    assert places(report) == [("<think>", context.MAX_PARSED + 1, 6, "text")]
+    assert places(report) == [("<think>", MAX_PARSED + 1, 6, "text")]
     assert "too large" in report.notes[0]
 
 
@@ -173,8 +174,9 @@ def test_what_cannot_be_read_is_listed_as_skipped(here):
 
 def test_a_file_that_vanishes_or_turns_into_a_fifo_is_skipped(here):
     os.mkfifo("fifo")
-    batch = reader.Reader(marker_table([load_profile("qwen3")])).read_files(["gone", "fifo"])
-    assert [skip.reason for skip in batch.skipped] == ["unreadable: No such file or directory", "not a regular file"]
+    batches = reader.read_all(iter(["gone", "fifo"]), marker_table([load_profile("qwen3")]))
+    reasons = [skip.reason for batch in batches for skip in batch.skipped]
+    assert reasons == ["unreadable: No such file or directory", "not a regular file"]
 
 
 def test_each_file_is_reported_once_by_its_path_from_here(here, monkeypatch):
