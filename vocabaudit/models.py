@@ -123,8 +123,8 @@ def load_built_in(name: str, folder: Path = Path()) -> Profile | None:
     path = folder / name
     if os.path.exists(path):
         kind = "folder" if os.path.isdir(path) else "file"
-        message = f"{name} is the built-in model, not the {kind} {as_argument(path)}. To use that, write ./{name}."
-        warnings.warn(message, VocabauditWarning, stacklevel=1)
+        clash = f"{name} is the built-in model, not the {kind} {as_argument(path)}."
+        warnings.warn(f"{clash} To use the {kind}, write ./{name}.", VocabauditWarning, stacklevel=1)
     return catalog.load(built_in)
 
 

@@ -17,10 +17,9 @@ from vocabaudit.probe.markers import choose
 from vocabaudit.servers import discovery
 from vocabaudit.support.matching import Matcher, marker_table
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer import catalog as fallback
 from vocabaudit.tokenizer.sources.encoders import JsonEncoder
 from vocabaudit.tokenizer.weights import with_neighbours
-from vocabaudit.verify.diff import Hunk, Line
+from vocabaudit.verify.diff import FileLine, Hunk
 from vocabaudit.verify.lines import find_losses
 
 
@@ -104,8 +103,8 @@ def test_wrong_neighbours_are_refused(wrong):
     ],
 )
 def test_verify(old, new, lost):
-    hunk = Hunk(removed=[Line("a.cs", 1, old)], added=[Line("a.cs", 1, new)])
-    assert [loss.marker for loss in find_losses(encoder_for([PROFILE]), [hunk])] == lost
+    hunk = Hunk(removed=[FileLine("a.cs", 1, old)], added=[FileLine("a.cs", 1, new)])
+    assert [loss.damage.marker for loss in find_losses(encoder_for([PROFILE]), [hunk])] == lost
 
 
 @pytest.mark.parametrize("spelling", ["word", "same-length"])
@@ -147,7 +146,7 @@ def test_they_are_not_assumed_of_other_models(monkeypatch):
     monkeypatch.setattr(catalog, "models", lambda: [PROFILE])
     monkeypatch.setattr(catalog, "load_all", lambda: [PROFILE])
     expected = {THINK.text, SEPARATOR.text}
-    assert {marker.text for marker in fallback.fallback_profile.__wrapped__().markers} == expected
+    assert {marker.text for marker in catalog.fallback_profile.__wrapped__().markers} == expected
     assert {token.text for family in discovery.families() for token in family} == expected
 
 

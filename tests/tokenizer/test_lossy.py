@@ -117,14 +117,14 @@ def test_joined_texts_give_the_same_losses_in_few_requests():
 
 
 @pytest.mark.parametrize("source", ["llama2/tokenizer.json", "llama2/tokenizer.model", "phi-3/ggml-vocab-phi-3.gguf"])
-def test_real_sentencepiece_vocabularies_lose_only_their_symbol(reference, source):
-    profile = load_profile(reference / source)
+def test_real_sentencepiece_vocabularies_lose_only_their_symbol(real_profile, source):
+    profile = real_profile(source)
     assert symbols(profile) == [("▁", "character", "high")]
     assert not losses(profile)
 
 
-def test_qwen3_normalizes_but_has_no_lossy_marker(reference):
-    profile = load_profile(reference / "qwen3")
+def test_qwen3_normalizes_but_has_no_lossy_marker(real_profile):
+    profile = real_profile("qwen3")
     (problem,) = losses(profile)
     assert "U+2126 becomes U+03A9" in problem.message
     assert not symbols(profile)

@@ -6,10 +6,11 @@ from functools import cache
 from vocabaudit import Severity, load_profile
 
 
-def test_every_expected_row_holds(reference):
+def test_every_expected_row_holds(reference, real_profile):
     @cache
     def markers(source):
-        return {m.text: m for m in load_profile(reference / source if source.startswith("./") else source).markers}
+        profile = real_profile(source) if source.startswith("./") else load_profile(source)
+        return {marker.text: marker for marker in profile.markers}
 
     def holds(row):
         marker = markers(row["source"]).get(row["text"])
@@ -23,9 +24,9 @@ def test_every_expected_row_holds(reference):
     assert [row for row in rows if not holds(row)] == []
 
 
-def test_every_family_has_a_critical_or_high_marker_unless_nothing_collapses(reference):
+def test_every_family_has_a_critical_or_high_marker_unless_nothing_collapses(reference, real_profile):
     def worst_structure(path):
-        return max(marker.severity for marker in load_profile(path).markers if marker.kind != "character")
+        return max(marker.severity for marker in real_profile(path).markers if marker.kind != "character")
 
     worst = {path.name: worst_structure(path) for path in reference.iterdir() if path.is_dir()}
     assert {name for name, severity in worst.items() if severity < "high"} == {"mistral-v3", "mistral-v7"}

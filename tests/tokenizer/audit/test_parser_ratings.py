@@ -44,9 +44,9 @@ def test_what_damaged_a_call_in_vllm_is_unsafe_in_the_catalog(family):
     assert missed(DAMAGING[family], load_profile(BUILT_IN_NAMES.get(family, family))) == []
 
 
-def test_what_damaged_a_call_in_vllm_is_unsafe_by_the_models_own_files(reference):
+def test_what_damaged_a_call_in_vllm_is_unsafe_by_the_models_own_files(real_profile):
     for family, strings in DAMAGING.items():
-        assert missed(strings, load_profile(reference / family)) == [], family
+        assert missed(strings, real_profile(family)) == [], family
 
 
 def test_the_recording_holds_openers_and_spaced_closers():

@@ -5,15 +5,14 @@ import json
 from pathlib import Path
 
 import pytest
-from builders import cli, process, refusal, serving, token_config, write, write_gguf
+from builders import cli, refusal, serving, token_config, write, write_gguf
+from fake_hub import FakeHub, audit_on_hub
 
 from vocabaudit import VocabauditError, load_profile, models
 from vocabaudit.cli.shield import _by_name
 from vocabaudit.core.vocabulary import LocalFolder
 from vocabaudit.servers.connection import parse_address
 from vocabaudit.tokenizer.model_names import HubName, parse_hub_name
-
-COMMIT = "a" * 40
 
 
 @pytest.fixture(autouse=True)
@@ -113,34 +112,19 @@ def test_a_query_is_not_split_as_name_and_model():
     assert _by_name([*pages, f"hf.co/o/r:Q4={pages[0]}"]) == {"": pages, "hf.co/o/r:Q4": pages[:1]}
 
 
-def test_a_pasted_url_reads_its_part_of_the_repository_without_the_servers_key(here):
+def test_a_pasted_url_reads_its_part_of_the_repository_without_the_servers_key(monkeypatch):
     files = {
         "tokenizer_config.json": json.dumps(token_config(["<top>"])).encode(),
         "sub/tokenizer/tokenizer_config.json": json.dumps(token_config(["<inner>"])).encode(),
         "gguf/Q4_K_M/m-Q4_K_M.gguf": gguf_with("4.gguf", "<four>").read_bytes(),
         "gguf/Q8_0/m-Q8_0.gguf": gguf_with("8.gguf", "<eight>").read_bytes(),
     }
-    headers = []
-
-    def answer(request):
-        headers.append(str(request.headers))
-        path = request.path.partition("?")[0]
-        if "/tree/" in path:
-            return 200, [{"type": "file", "path": name, "size": len(files[name]), "oid": "b" * 40} for name in files]
-        if path.startswith("/api/models/"):
-            return 200, {"id": "o/r", "sha": COMMIT, "siblings": [{"rfilename": name} for name in files]}
-        data = files.get(path.partition("/resolve/")[2].partition("/")[2])
-        if data is None:
-            return 404, b""
-        if request.headers["Range"]:
-            return 206, data
-        return 200, data, {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(data).hexdigest()}
-
-    with serving(answer) as url:
-        env = {"HF_ENDPOINT": url, "HF_HOME": str(here), "HF_HUB_CACHE": str(here), "HF_HUB_OFFLINE": "0"}
+    monkeypatch.setenv("VOCABAUDIT_API_KEY", "sk-for-servers")
+    fake, headers = FakeHub(files), []
+    with serving(lambda request: headers.append(str(request.headers)) or fake(request)) as url:
 
         def audit(model):
-            return process("audit", model, "--format", "json", env=env | {"VOCABAUDIT_API_KEY": "secret"}, text=True)
+            return audit_on_hub(url, model)
 
         def markers(model):
             return {marker["text"] for marker in json.loads(audit(model).stdout)["markers"]}
@@ -150,7 +134,7 @@ def test_a_pasted_url_reads_its_part_of_the_repository_without_the_servers_key(h
         assert markers("hf://o/r/gguf/Q4_K_M/m-Q4_K_M.gguf") == {"<four>"}
         assert "no GGUF for Q4_K." in audit("o/r:Q4_K").stderr
         assert "no folder missing" in audit("hf://o/r/missing").stderr
-    assert not any("secret" in sent for sent in headers)
+    assert not any("sk-for-servers" in sent for sent in headers)
 
 
 def test_a_split_gguf_in_a_quantizations_folder():
@@ -241,15 +225,39 @@ def test_a_snapshot_is_named_by_its_repository():
     assert load_profile(snapshot).name == "org/name@0123456"
 
 
-def test_a_folder_wins_over_a_name_that_was_not_always_built_in(monkeypatch):
-    monkeypatch.setattr(models, "_FIRST_NAMES", models._FIRST_NAMES - {"gemma3"})
-    assert load_profile("Qwen3") == load_profile("qwen3")
-    built_in = texts("gemma3")
-    write({f"{name}/tokenizer_config.json": token_config(["<x1>"]) for name in ("gemma3", "Llama3", "phi4")})
-    assert texts("gemma3") == texts("Llama3") == texts("phi4") == {"<x1>"} != built_in
-    write({"vocabaudit.toml": 'models = ["gemma3"]', "src/a.py": "<x1>"})
-    monkeypatch.chdir("src")
-    assert found_by_scan("a.py", "--config", "../vocabaudit.toml") == {"<x1>"}
+@pytest.mark.parametrize("name", ["qwen3", "granite-4", "Llama3", "qwen3.6"])
+def test_a_built_in_name_wins_over_a_folder_and_says_so(name):
+    built_in = load_profile(name.lower())
+    write({f"{name}/tokenizer_config.json": token_config(["<x1>"])})
+    with pytest.warns(UserWarning, match=f"not the folder ./{name}. To use the folder, write ./{name}"):
+        assert load_profile(name) == built_in
+    assert texts(f"./{name}") == texts(Path(name)) == {"<x1>"}
+
+
+@pytest.mark.parametrize("command", ["audit granite-4 granite-4", "query granite-4 a", "scan a.py -m granite-4"])
+def test_each_command_says_once_that_a_file_has_a_built_in_name(command):
+    write({"a.py": "a"})
+    alone = cli(*command.split())
+    write({"granite-4": token_config(["<x1>"])})
+    done = cli(*command.split())
+    assert (done.exit_code, done.stdout) == (0, alone.stdout)
+    assert "write ./" not in alone.stderr
+    assert done.stderr.count("warning: granite-4 is the built-in model, not the file ./granite-4.") == 1
+
+
+@pytest.mark.parametrize("arguments", [["."], ["src/a.py", "--config", "src/vocabaudit.toml"]])
+def test_a_folder_beside_a_config_cannot_stand_in_for_a_built_in_model(arguments):
+    write({"src/granite-4/tokenizer_config.json": token_config(["<x1>"]), "src/a.py": "<x1> <|end_of_role|>"})
+    write({"vocabaudit.toml": 'models = ["llama3"]', "src/vocabaudit.toml": 'models = ["granite-4"]'})
+    assert found_by_scan(*arguments) == {"<|end_of_role|>"}
+    assert "not the folder src/granite-4. To use the folder, write ./granite-4." in cli("scan", *arguments).stderr
+    write({"src/vocabaudit.toml": 'models = ["./granite-4"]'})
+    assert found_by_scan(*arguments) == {"<x1>"}
+
+
+def test_a_folder_wins_over_one_of_ollamas_names():
+    write({"phi4/tokenizer_config.json": token_config(["<x1>"])})
+    assert texts("phi4") == {"<x1>"}
 
 
 def test_a_config_takes_names_that_need_no_network():

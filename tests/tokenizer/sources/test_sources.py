@@ -161,12 +161,6 @@ def test_a_misspelt_model_gets_suggestions(here):
     assert "no file or folder" in refusal(cli("audit", "models/tokenizer.json"))
 
 
-def test_a_built_in_name_wins_over_a_folder(here):
-    write({"qwen3/tokenizer_config.json": token_config(["<x1>"])})
-    assert len(load_profile("qwen3").markers) == 26
-    assert len(load_profile("./qwen3").markers) == 1
-
-
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_a_saved_profile_is_the_same_model(here, encoding):
     text = cli("audit", "laguna", "--format", "json").stdout

@@ -1,13 +1,12 @@
 """`audit --weights` on small made-up models, in which we know which rows are untrained."""
 
-import hashlib
 import json
-import re
 from pathlib import Path
 
 import numpy as np
 import pytest
-from builders import cli, process, refusal, serving, write
+from builders import cli, refusal, serving, write
+from fake_hub import FakeHub, audit_on_hub
 
 from vocabaudit import VocabauditError, load_profile
 from vocabaudit.tokenizer.weights import embeddings
@@ -173,44 +172,16 @@ def test_an_index_cannot_name_a_file_outside_its_folder():
         audit({"model.safetensors.index.json": index, "a.safetensors": WHOLE})
 
 
-def audit_on_hub(here, weights, serves_ranges=True, lists=True):
-    """Audits a model on a loopback Hub. Gives the finished process, and the ranges that it asked for."""
-    repository = {"tokenizer.json": json.dumps(tokenizer()).encode()} | weights
-    ranges = []
-
-    def answer(request):
-        path = request.path.partition("?")[0]
-        if path.startswith("/api/") and not lists:
-            return 404, b""
-        if "/tree/" in path:
-            return 200, [
-                {"type": "file", "path": name, "size": len(data), "oid": "b" * 40} for name, data in repository.items()
-            ]
-        if path.startswith("/api/models/"):
-            return 200, {"id": "org/model", "sha": "a" * 40, "siblings": [{"rfilename": name} for name in repository]}
-        name = path.rpartition("/")[2]
-        if name not in repository:
-            return 404, b""
-        span = re.fullmatch(r"bytes=(\d+)-(\d+)", request.headers["Range"] or "")
-        if span and serves_ranges:
-            ranges.append(range(int(span[1]), int(span[2]) + 1))
-            return 206, repository[name][ranges[-1].start : ranges[-1].stop]
-        return 200, repository[name], {"X-Repo-Commit": "a" * 40, "ETag": hashlib.sha1(repository[name]).hexdigest()}
-
-    with serving(answer) as url:
-        env = {
-            "HF_ENDPOINT": url,
-            "HF_HOME": str(here / "hf"),
-            "HF_HUB_CACHE": str(here / "cache"),
-            "HF_HUB_OFFLINE": "0",
-        }
-        return process("audit", "org/model", "--weights", "--format", "json", env=env, text=True), ranges
+def on_hub(weights, **options):
+    """Audits a model on a loopback Hub. Gives the result, and the ranges that were asked for."""
+    with serving(fake := FakeHub({"tokenizer.json": json.dumps(tokenizer()).encode()} | weights, **options)) as url:
+        return audit_on_hub(url, "org/model", "--weights"), fake.ranges()
 
 
-def test_only_the_embeddings_are_fetched_from_the_hub(here):
-    done, ranges = audit_on_hub(here, {"model.safetensors": WHOLE})
+def test_only_the_embeddings_are_fetched_from_the_hub():
+    done, ranges = on_hub({"model.safetensors": WHOLE})
     assert [marker["text"] for marker in json.loads(done.stdout)["markers"]] == ["<|im_end|>", "zq", " zq"]
-    assert max(span.stop for span in ranges) == len(WHOLE) - matrix().nbytes
+    assert max(int(span.partition("-")[2]) + 1 for span in ranges) == len(WHOLE) - matrix().nbytes
 
 
 SHARDED = {
@@ -222,20 +193,29 @@ SHARDED = {
 @pytest.mark.parametrize(
     ("weights", "lists"), [({"model.safetensors": WHOLE}, False), (SHARDED, False), ({"odd.safetensors": WHOLE}, True)]
 )
-def test_only_weights_under_an_unusual_name_need_a_list_of_files(here, weights, lists):
-    done, _ = audit_on_hub(here, weights, lists=lists)
+def test_only_weights_under_an_unusual_name_need_a_list_of_files(weights, lists):
+    done, _ = on_hub(weights, lists=lists)
     assert [marker["text"] for marker in json.loads(done.stdout)["markers"]] == ["<|im_end|>", "zq", " zq"]
 
 
-def test_weights_that_cannot_be_listed_are_not_called_missing(here):
-    done, _ = audit_on_hub(here, {"odd.safetensors": WHOLE}, lists=False)
-    assert done.returncode == 2
+def test_weights_that_cannot_be_listed_are_not_called_missing():
+    done, _ = on_hub({"odd.safetensors": WHOLE}, lists=False)
+    assert done.exit_code == 2
     assert "does not serve the list of org/model's files" in done.stderr
 
 
-def test_a_mirror_that_ignores_ranges_is_refused(here):
-    done, _ = audit_on_hub(here, {"model.safetensors": WHOLE}, serves_ranges=False)
-    assert (done.returncode, done.stdout) == (2, "")
+def test_offline_the_weights_come_from_the_cache_or_are_said_to_be_missing(here):
+    with serving(FakeHub({"tokenizer.json": json.dumps(tokenizer()).encode()})) as url:
+        audit_on_hub(url)
+    assert "not in the Hub's cache" in audit_on_hub(url, "org/model", "--weights", offline=True).stdout
+    write({"model.safetensors": WHOLE}, next(here.glob("cache/*/snapshots/*")))
+    done = audit_on_hub(url, "org/model", "--weights", offline=True)
+    assert [marker["text"] for marker in json.loads(done.stdout)["markers"]] == ["<|im_end|>", "zq", " zq"]
+
+
+def test_a_mirror_that_ignores_ranges_is_refused():
+    done, _ = on_hub({"model.safetensors": WHOLE}, serves_ranges=False)
+    assert (done.exit_code, done.stdout) == (2, "")
     assert "does not serve ranges" in done.stderr
 
 
