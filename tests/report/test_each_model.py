@@ -14,7 +14,7 @@ import pytest
 import tokenizers
 from builders import cli, cli_json, profile_of, write
 
-from vocabaudit import Finding, Severity, VocabauditError, scan_paths
+from vocabaudit import Severity, VocabauditError, scan_paths
 from vocabaudit.report.words import Explainer
 from vocabaudit.tokenizer import catalog
 
@@ -118,10 +118,6 @@ def test_findings_stay_plain_values(prefix):
     assert list(report.to_frame().drop_duplicates().severities) == [SEVERITIES]
     with pytest.raises(TypeError, match="cannot be changed"):
         finding.severities["qwen3"] = Severity.HIGH
-
-
-def test_a_finding_that_is_made_without_severities_has_one_for_all_its_models():
-    assert Finding("<a>", 1, 1, "text", Severity.HIGH, ("a", "b"), "", "").severities == {"a": "high", "b": "high"}
 
 
 def test_a_finding_stays_on_one_line_of_json(prefix):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from heapq import nsmallest
@@ -21,9 +21,8 @@ CellPart = Literal["source", "output", "metadata"]
 
 # Worst first: damage in a string still compiles.
 CONTEXTS: tuple[Context, ...] = ("string", "prompt", "code", "comment", "text")
-_HASH_DIGITS = 16
-
 CELL_FIELDS = ("cell", "cell_part", "cell_line")  # what JSON and tables call the fields of a Cell
+_HASH_DIGITS = 16
 
 
 class Severities(dict[str, Severity]):
@@ -35,7 +34,12 @@ class Severities(dict[str, Severity]):
     True
     """
 
-    __slots__ = ()
+    __slots__ = ("models", "worst")  # worked out once, since they are asked for at every finding
+
+    def __init__(self, severities: Mapping[str, Severity] | Iterable[tuple[str, Severity]]) -> None:
+        super().__init__(severities)
+        self.models = tuple(self)
+        self.worst = max(self.values(), default=Severity.NONE)
 
     def __hash__(self) -> int:  # type: ignore[override]
         return hash(frozenset(self.items()))
@@ -80,32 +84,36 @@ class Replacement:
 class Finding:
     """One occurrence of a marker. `before` and `after` are the nearest characters of its line.
 
-    `line` and `column` count from 1. `models` names the models to which it is a marker, `severities` says how severe it
-    is for each, and `severity` is the worst of those. `accepted` is the reason why a config or a baseline keeps it from
-    failing the scan.
+    `line` and `column` count from 1. `severities` says how severe it is for each model to which it is a marker.
+    `accepted` is the reason why a config or a baseline keeps it from failing the scan.
 
-    >>> finding = Finding("</think>", 3, 8, "string", Severity.HIGH, ("qwen3",), before='END = "', after='"')
-    >>> finding.before + finding.marker + finding.after
-    'END = "</think>"'
+    >>> severities = Severities({"qwen3": Severity.MEDIUM, "tiktoken": Severity.HIGH})
+    >>> finding = Finding("</think>", 3, 8, "string", severities, before='END = "', after='"')
+    >>> print(finding.before + finding.marker + finding.after, finding.severity, finding.models)
+    END = "</think>" high ('qwen3', 'tiktoken')
     """
 
     marker: str
     line: int
     column: int
     context: Context
-    severity: Severity
-    models: tuple[str, ...]
+    severities: Severities
     before: str
     after: str
     accepted: str | None = None
     fix: tuple[Replacement, ...] = ()  # a safe fix, which is worked out only for SARIF
     cell: Cell | None = None  # in a notebook; `line` and `column` still point into the file
     end: Position | None = None  # just past the marker, if the file spells it with escapes or over several strings
-    severities: Mapping[str, Severity] = field(default_factory=Severities)
 
-    def __post_init__(self) -> None:
-        if not self.severities:  # left out, it means that the models agree
-            object.__setattr__(self, "severities", Severities(dict.fromkeys(self.models, self.severity)))
+    @property
+    def severity(self) -> Severity:
+        """The worst of `severities`."""
+        return self.severities.worst
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        """The names of the models to which it is a marker."""
+        return self.severities.models
 
 
 @dataclass(frozen=True, slots=True)
@@ -225,8 +233,7 @@ def _findings_for_model(findings: tuple[Finding, ...], name: str) -> tuple[Findi
     own = []
     for finding in findings:
         if name in finding.severities:
-            severity = finding.severities[name]
-            own.append(replace(finding, severity=severity, models=(name,), severities=_only(name, severity)))
+            own.append(replace(finding, severities=_only(name, finding.severities[name])))
     return tuple(own)
 
 

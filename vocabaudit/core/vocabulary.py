@@ -13,7 +13,7 @@ STOP_NAMES = ("eos", "eot", "eom")
 STOP_STRING = "stop string"
 
 
-class Encoder(Protocol):
+class TextEncoder(Protocol):
     """A tokenizer that can really be run, from a file or on a server."""
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -117,7 +117,7 @@ class Facts:
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class TextChange:
     """A text, and what it is after encoding and decoding."""
 
     text: str
@@ -130,9 +130,9 @@ class Losses:
 
     origin: str
     # Characters that the tokenizer uses for itself, as SentencePiece writes U+2581 for a space. These are markers.
-    symbols: tuple[Change, ...] = ()
+    symbols: tuple[TextChange, ...] = ()
     # What its rules change, such as Unicode normalization or lower-casing. None if its rules are unknown.
-    by_rule: tuple[Change, ...] | None = None
+    by_rule: tuple[TextChange, ...] | None = None
     # False if so much is lost that the search stopped early.
     complete: bool = True
 
@@ -166,7 +166,7 @@ class Vocabulary:
     # "inferred" says that there is no token list: `tokens` then holds only the few that a config names.
     evidence: Evidence
     tokens: tuple[Token, ...] = ()
-    encoder: Encoder | None = None
+    encoder: TextEncoder | None = None
     # Whether the encoder rewrites text first, so that other spellings may collapse too.
     normalizes: bool = False
     # The chat templates' Jinja sources.

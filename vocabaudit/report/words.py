@@ -12,7 +12,7 @@ from . import cures
 from .cures import CLIENT_CONSEQUENCE, client_names
 
 if TYPE_CHECKING:
-    from ..verify.damage import Damage
+    from ..verify import Damage
 
 CONSEQUENCES = {
     Severity.CRITICAL: "the reply or tool call ends at the literal, and the agent may still report success",
@@ -232,7 +232,8 @@ def limits(report: Report, everything: bool = False) -> list[str]:
 def excerpt(finding: "Finding | Damage", margin: int = 44) -> tuple[str, str]:
     """The text before the marker and the text after it, each cut to `margin` characters.
 
-    >>> finding = Finding("</s>", 1, 8, "string", Severity.HIGH, (), before="end = '", after="' # the last")
+    >>> from vocabaudit.core.findings import Severities
+    >>> finding = Finding("</s>", 1, 8, "string", Severities({}), before="end = '", after="' # the last")
     >>> excerpt(finding, margin=7)
     ("end = '", "' # the...")
     """

@@ -248,8 +248,6 @@ def read_blocks(path: str, read: Callable[[int], bytes]) -> Iterator[bytes]:
 class _Rating(NamedTuple):
     """What a marker means for the models that own it."""
 
-    severity: Severity  # the worst among them
-    models: tuple[str, ...]
     severities: Severities
     unsafe_for: frozenset[int]  # the places of those for which it is high or critical
 
@@ -303,20 +301,18 @@ class Tally:
                     hit.line,
                     hit.column,
                     context,
-                    rating.severity,
-                    rating.models,
+                    rating.severities,
                     hit.before,
                     hit.after,
                     cell=hit.cell,
                     end=hit.end,
-                    severities=rating.severities,
                 )
             )
         ratings = [self._rating(owners) for owners in {hit.owners for hit in found.hits}]
         unsafe_for: set[int] = set()
         for rating in ratings:
             unsafe_for |= rating.unsafe_for
-        severity = max(rating.severity for rating in ratings)
+        severity = max(rating.severities.worst for rating in ratings)
         return FileReport(found.path, severity, self._names_of(unsafe_for), tuple(findings))
 
     def _rate(self, owners: tuple[Owner, ...]) -> _Rating:
@@ -325,8 +321,6 @@ class Tally:
             name = self._names[owner.model]
             severities[name] = max(owner.severity, severities.get(name, owner.severity))
         return _Rating(
-            severity=max(severities.values()),
-            models=tuple(severities),
             severities=Severities(severities),
             unsafe_for=frozenset(owner.model for owner in owners if owner.severity >= Severity.HIGH),
         )

@@ -15,7 +15,7 @@ from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile
 from ..core.progress import Progress
 from ..core.roles import Role
-from ..core.vocabulary import Encoder, Token, Vocabulary
+from ..core.vocabulary import TextEncoder, Token, Vocabulary
 from ..tokenizer import catalog, compare
 
 # These are the start and end tokens of many models, and HTML's tags for struck-out text in others.
@@ -64,7 +64,7 @@ class StructuralTokens:
     complete: bool  # False if only tags could be told from ordinary pieces
 
 
-def find_structure(encoder: Encoder, pieces: Sequence[str], template: str, progress: Progress) -> StructuralTokens:
+def find_structure(encoder: TextEncoder, pieces: Sequence[str], template: str, progress: Progress) -> StructuralTokens:
     """Find the structural tokens among `pieces`, which is the whole vocabulary in the order of its ids.
 
     A tokenizer cuts a structural token out before it splits the text into words. So whatever stands beside that token
@@ -85,7 +85,7 @@ def _could_be_marker(piece: str) -> bool:
     return len(piece) > 1 and not piece[0].isspace() and "\N{REPLACEMENT CHARACTER}" not in piece
 
 
-def _never_merging(encoder: Encoder, pieces: dict[int, str], progress: Progress) -> dict[int, str]:
+def _never_merging(encoder: TextEncoder, pieces: dict[int, str], progress: Progress) -> dict[int, str]:
     """The pieces that stay one token between every pair of neighbours, and leave the neighbours' tokens as they are."""
     # Some tokens swallow the whitespace beside them, so a neighbour may also come out without its own.
     spellings: list[str] = []
@@ -122,7 +122,7 @@ def _without_plain_punctuation(survivors: dict[int, str], template: str) -> dict
     }
 
 
-def _collapsing_tags(encoder: Encoder, tags: dict[int, str], progress: Progress) -> dict[str, int]:
+def _collapsing_tags(encoder: TextEncoder, tags: dict[int, str], progress: Progress) -> dict[str, int]:
     """A tag's shape already sets it apart, so it need only collapse somewhere, as in the audit of a file."""
     found: dict[str, int] = {}
     for step, (left, right) in enumerate(_TAG_NEIGHBOURS, start=len(_NEIGHBOURS)):

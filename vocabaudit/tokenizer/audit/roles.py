@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ...core.profile import Marker, Severity, is_marker_text
 from ...core.roles import Role
-from ...core.vocabulary import Change, Token
+from ...core.vocabulary import TextChange, Token
 from .. import token_names
 
 _SEVERITIES = {
@@ -114,7 +114,7 @@ def _only_a_server_stops_at(text: str, role: Role) -> bool:
     return text in token_names.STOPS_BY_NAME and _SEVERITIES[role] < Severity.CRITICAL and role != Role.REFUSED
 
 
-def rate_symbol(symbol: Change) -> Marker:
+def rate_symbol(symbol: TextChange) -> Marker:
     """A marker for a character that the tokenizer uses for itself, and so gives back as another."""
     role = Role.LOSSY
     judgement = Judgement(role, "a space" if symbol.returned == " " else f"U+{ord(symbol.returned):04X}")

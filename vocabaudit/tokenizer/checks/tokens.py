@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from ...core.profile import Level, Problem
 from ...core.roles import Role
-from ...core.vocabulary import STOP_NAMES, Change, Claim, TokenTable
+from ...core.vocabulary import STOP_NAMES, Claim, TextChange, TokenTable
 from .interface import CannotCheckError, Frames, ModelCheck, Subject, some_of
 
 # How tokens spell each medium, by its name in a config's key.
@@ -299,7 +299,7 @@ class LossyText(ModelCheck):
             raise CannotCheckError("there is no tokenizer to encode and decode with, so text may be lost unnoticed")
         if not losses.by_rule:
             return
-        groups: dict[_LossRule, list[Change]] = {rule: [] for rule in _LossRule}
+        groups: dict[_LossRule, list[TextChange]] = {rule: [] for rule in _LossRule}
         for change in losses.by_rule:
             groups[_rule_of(change)].append(change)
         details = [_describe(rule, changes) for rule, changes in groups.items() if changes]
@@ -314,7 +314,7 @@ class LossyText(ModelCheck):
         )
 
 
-def _rule_of(change: Change) -> _LossRule:
+def _rule_of(change: TextChange) -> _LossRule:
     """The rule that would explain a change.
 
     >>> _rule_of(Change("\\u2126", "\\u03a9")).name, _rule_of(Change("É", "e")).name, _rule_of(Change("\\t", " ")).name
@@ -340,7 +340,7 @@ def _bare(text: str) -> str:
     return "".join(char for char in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(char))
 
 
-def _describe(rule: _LossRule, changes: list[Change]) -> str:
+def _describe(rule: _LossRule, changes: list[TextChange]) -> str:
     """One sentence with the counts and examples of a rule.
 
     >>> _describe(_LossRule.CASE, [Change("B", "b"), Change("A", "a"), Change("C", "c")])
@@ -357,7 +357,7 @@ def _describe(rule: _LossRule, changes: list[Change]) -> str:
     return f"{rule}: {' and '.join(counts)} ({shown})."
 
 
-def _familiar_first(change: Change) -> tuple[int, int]:
+def _familiar_first(change: TextChange) -> tuple[int, int]:
     place = _FAMILIAR.index(change.text) if change.text in _FAMILIAR else len(_FAMILIAR)
     return place, len(change.text)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ...core.errors import VocabauditError
-from ...core.vocabulary import STOP_STRING, Change, Claim, Facts, Losses, Setting, Token, TokenTable, Vocabulary
+from ...core.vocabulary import STOP_STRING, Claim, Facts, Losses, Setting, TextChange, Token, TokenTable, Vocabulary
 from . import encoders
 from .round_trip import SPACE_SYMBOL
 
@@ -188,7 +188,7 @@ def _with_space_symbol(vocabulary: Vocabulary, documents: Documents) -> Vocabula
     tokenizer_class = documents.get("tokenizer_config.json", {}).get("tokenizer_class")
     if vocabulary.losses is not None or tokenizer_class not in _SENTENCEPIECE_CLASSES:
         return vocabulary
-    return replace(vocabulary, losses=Losses("tokenizer_config.json", symbols=(Change(SPACE_SYMBOL, " "),)))
+    return replace(vocabulary, losses=Losses("tokenizer_config.json", symbols=(TextChange(SPACE_SYMBOL, " "),)))
 
 
 def _with_tokens(base: Vocabulary, documents: Documents, specials: _SpecialTokens) -> Vocabulary:

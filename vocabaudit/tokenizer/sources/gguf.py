@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from ...core.errors import VocabauditError, brief
-from ...core.vocabulary import Change, Claim, Facts, Losses, Setting, Token, Vocabulary, table_of
+from ...core.vocabulary import Claim, Facts, Losses, Setting, TextChange, Token, Vocabulary, table_of
 from ...support.files import MB, announce_read, refuse_lfs_pointer
 from .. import token_names
 from .round_trip import SPACE_SYMBOL, measure
@@ -273,7 +273,7 @@ def _declared_losses(kind: object, texts: Sequence[str], origin: str) -> Losses 
         return _byte_level_losses(known, origin)
     if kind not in _WITH_SPACE_SYMBOL:
         return None
-    symbols = (Change(SPACE_SYMBOL, " "),)
+    symbols = (TextChange(SPACE_SYMBOL, " "),)
     if kind in _WITH_BYTE_TOKENS and all(f"<0x{byte:02X}>" in known for byte in range(0x80, 0xF5)):
         return Losses(origin, symbols, by_rule=())
     return Losses(origin, symbols, by_rule=None)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cache
 from itertools import chain
 
-from ...core.vocabulary import Change, Losses
+from ...core.vocabulary import Losses, TextChange
 
 # Gives each text as it is after encoding and decoding.
 RoundTrip = Callable[[Sequence[str]], list[str]]
@@ -99,11 +99,11 @@ def _blocks() -> tuple[str, ...]:
     return tuple(text[start : start + _BLOCK_SIZE] for start in range(0, len(text), _BLOCK_SIZE))
 
 
-def _changes(round_trip: RoundTrip, samples: Sequence[str]) -> list[Change]:
+def _changes(round_trip: RoundTrip, samples: Sequence[str]) -> list[TextChange]:
     changes = []
     framed = [_FRAME + sample + _FRAME for sample in samples]
     for sample, decoded in zip(samples, round_trip(framed), strict=True):
         returned = decoded.strip(" ").removeprefix(_FRAME).removesuffix(_FRAME)
         if returned != sample:
-            changes.append(Change(sample, returned))
+            changes.append(TextChange(sample, returned))
     return changes
