@@ -18,8 +18,10 @@ from vocabaudit.agents.protect import carry_out, plan
 from vocabaudit.agents.settings import RECORD, AgentSettings
 from vocabaudit.core.profile import profile_document
 from vocabaudit.core.stored import parse_profile
+from vocabaudit.project import list_files, load_project
 from vocabaudit.project.baseline import Baseline
-from vocabaudit.project.config import find_config
+from vocabaudit.project.config import Config, find_config
+from vocabaudit.project.walk import FileList
 from vocabaudit.report import registry
 from vocabaudit.report.view import View
 from vocabaudit.scan import run_scan
@@ -54,7 +56,9 @@ def mutate(data, random):
 
 
 def scanned(profile, text):
-    return run_scan([], (profile,), stdin=("a.txt", io.BytesIO(text.encode())))
+    return run_scan(
+        load_project(Config(), [profile], list_files([], stdin_name="a.txt")), stdin=io.BytesIO(text.encode())
+    )
 
 
 def shown(formats, result, profiles):
@@ -107,10 +111,11 @@ def stream(data):
 def baseline(data):
     Path("b.json").write_bytes(data)
     report = scanned(PROFILE, "<think>")
-    known = Baseline(Path("b.json"), ["."], False)
+    project = load_project(Config(), [PROFILE], FileList((".",), ()))
+    known = Baseline(Path("b.json"), project, False)
     shown(registry.SCAN, known.apply(report), [PROFILE])
     known.update(report)
-    assert Baseline(Path("b.json"), ["."], False).apply(report).files[0].findings[0].accepted
+    assert Baseline(Path("b.json"), project, False).apply(report).files[0].findings[0].accepted
 
 
 def config(data):

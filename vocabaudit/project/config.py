@@ -2,23 +2,20 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import VocabauditError, brief
-from ..core.profile import MAX_MARKER_LENGTH, Marker, Profile, Severity, is_marker_text
+from ..core.profile import Marker, Profile, Severity
 from ..core.roles import Role
 from ..models import Model, is_built_in, is_url, load_built_in, load_named, load_profile
 from ..support.files import MB, decode, read_bytes, read_text
 from .patterns import Patterns, project_root, repository_root, without_detour
 
-LEVELS = ("critical", "high", "medium")
-FAIL_ON = (*LEVELS, "never")
+FAIL_ON = ("critical", "high", "medium", "never")
 MAX_CONFIG = MB
-
-_MAX_KEY_SHOWN = 40  # characters of an unknown key that an error quotes
 CONFIG_NAMES = ("vocabaudit.toml", "pyproject.toml")
 # A dotted key with over 100 parts. tomllib needs memory by the square of their number.
 _DEEP_KEY = r"""(?:\.\s*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')\s*+){100}"""
@@ -209,94 +206,35 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
         raise VocabauditError(f"{path} is not valid TOML: {brief(error)}.") from error
 
 
-def _parse(table: Any, path: Path, root: Path) -> Config:
+def _parse(table: object, path: Path, root: Path) -> Config:
     """Check the settings that were read from `path`. Their patterns start at `root`."""
-    try:
-        _check_keys(table, ("models", "exclude", "fail-on", "extra-markers", "accept", "baseline"), "the config")
-        excludes = _strings(table, "exclude")
-        return Config(
-            path=path,
-            models=_strings(table, "models"),
-            excludes=(Patterns(root, excludes),) if excludes else (),
-            fail_on=_choice(table, "fail-on", FAIL_ON),
-            markers=tuple(_marker(entry) for entry in _list(table, "extra-markers")),
-            accepted=tuple(_acceptance(entry, root) for entry in _list(table, "accept")),
-            baseline=_file_name(table, "baseline"),
-        )
-    except ValueError as error:
-        message = str(error)
-        if not message.endswith("?"):
-            message += "."
-        raise VocabauditError(f"{os.path.relpath(path)}: {message}") from error
+    from ..core.stored import StoredConfig, listed, read_stored
+
+    stored = read_stored(table, StoredConfig, os.path.relpath(path))
+    excludes = listed(stored.exclude)
+    markers = [
+        _extra_marker(entry) if isinstance(entry, str) else _extra_marker(entry.text, entry.severity, entry.reason)
+        for entry in listed(stored.extra_markers)
+    ]
+    accepted = [
+        Acceptance(entry.path, Patterns(root, [entry.path]), entry.marker, entry.reason)
+        for entry in listed(stored.accept)
+    ]
+    return Config(
+        path=path,
+        models=tuple(listed(stored.models)),
+        excludes=(Patterns(root, excludes),) if excludes else (),
+        fail_on=stored.fail_on,
+        markers=tuple(markers),
+        accepted=tuple(accepted),
+        baseline=stored.baseline,
+    )
 
 
-def _marker(entry: Any) -> Marker:
-    what = "an entry of extra-markers"
-    if isinstance(entry, str):
-        entry = {"text": entry}
-    _check_keys(entry, ("text", "severity", "reason"), what)
-    text = _string(entry, "text", what)
-    if not is_marker_text(text):
-        raise ValueError(f"an extra marker may have at most {MAX_MARKER_LENGTH} characters")
+def _extra_marker(text: str, severity: str = "high", why: str | None = None) -> Marker:
     effect = Role.EXTRA.effect
-    reason = effect
-    if "reason" in entry:
-        reason += f" ({_string(entry, 'reason', what)})"
-    severity = Severity(_choice(entry, "severity", LEVELS) or "high")
-    return Marker(text, None, "delimiter", Role.EXTRA, severity, reason, effect)
-
-
-def _acceptance(entry: Any, root: Path) -> Acceptance:
-    what = "an entry of accept"
-    _check_keys(entry, ("path", "marker", "reason"), what)
-    pattern = _string(entry, "path", what)
-    marker = _string(entry, "marker", what) if "marker" in entry else None
-    return Acceptance(pattern, Patterns(root, [pattern]), marker, _string(entry, "reason", what))
-
-
-def _check_keys(table: Any, known: Sequence[str], what: str) -> None:
-    if not isinstance(table, dict):
-        raise ValueError(f"{what} must be a table")
-    for key in table:
-        if key not in known:
-            from difflib import get_close_matches
-
-            near = get_close_matches(key.lower()[:_MAX_KEY_SHOWN], known, n=1, cutoff=0.5)
-            hint = f"Did you mean {near[0]}?" if near else f"The keys are {', '.join(known)}"
-            raise ValueError(f"{what} has the unknown key {key[:_MAX_KEY_SHOWN]!r}. {hint}")
-
-
-def _list(table: dict[str, Any], key: str) -> list[Any]:
-    """A single value stands for a list of one."""
-    value = table.get(key, [])
-    return value if isinstance(value, list) else [value]
-
-
-def _strings(table: dict[str, Any], key: str) -> tuple[str, ...]:
-    values = _list(table, key)
-    if not all(isinstance(value, str) and value.strip() and value.isprintable() for value in values):
-        raise ValueError(f"{key} must be a list of strings, none of them blank or with a control character")
-    return tuple(values)
-
-
-def _string(table: dict[str, Any], key: str, what: str) -> str:
-    value = table.get(key)
-    if not isinstance(value, str) or not value.strip():
-        raise ValueError(f"{what} needs a {key}, as a string")
-    return value
-
-
-def _file_name(table: dict[str, Any], key: str) -> str | None:
-    value = table.get(key)
-    if value is not None and not (isinstance(value, str) and value.strip() and value.isprintable()):
-        raise ValueError(f"{key} must be the name of a file, as a string")
-    return value
-
-
-def _choice(table: dict[str, Any], key: str, choices: Sequence[str]) -> str | None:
-    if key in table and table[key] not in choices:
-        raise ValueError(f"{key} must be one of {', '.join(choices)}")
-    return table.get(key)
+    reason = f"{effect} ({why})" if why else effect
+    return Marker(text, None, "delimiter", Role.EXTRA, Severity(severity), reason, effect)
 
 
 def check_inside(path: Path, project: Path) -> None:
