@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from builders import cli, cli_json, git, refusal, write
 
+from vocabaudit.fix.files import fix_files
+
 pytestmark = pytest.mark.usefixtures("here")
 
 SOURCE = 'END = "</think>"\n'
@@ -154,14 +156,11 @@ def test_links_stay_links():
 
 
 def test_a_file_that_changed_since_it_was_read_is_not_overwritten(monkeypatch):
-    from vocabaudit.cli import fix as module
-
-    def write_after_an_edit(fixes, write_fixes=module.write_fixes):
-        write({"a.py": SOURCE + "B = 1\n"})
-        return write_fixes(fixes)
+    def fix_with_an_edit(project, before_writing, **options):
+        return fix_files(project, before_writing=lambda paths: write({"a.py": SOURCE + "B = 1\n"}), **options)
 
     write({"a.py": SOURCE, "b.py": SOURCE})
-    monkeypatch.setattr(module, "write_fixes", write_after_an_edit)
+    monkeypatch.setattr("vocabaudit.cli.fix.fix_files", fix_with_an_edit)
     result = fix()
     assert result.exit_code == 2
     assert "changed since it was read" in result.stderr

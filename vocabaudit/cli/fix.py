@@ -3,17 +3,16 @@
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import replace
 
 import click
 
 from ..core.profile import Profile
-from ..fix.files import plan_fixes, write_fixes
+from ..fix.files import fix_files
 from ..fix.results import Fixes
 from ..project import list_files
 from ..project.patterns import common_folder
 from ..report import fix, registry, words
-from ..scan import STDIN, scan
+from ..scan import STDIN
 from . import console
 from .options import (
     FindConfig,
@@ -76,13 +75,16 @@ def command(
     console.warn_if_partial(profiles)
 
     with console.progress() as progress:
-        # Only JSON gives the contexts of findings.
-        report = scan(project, parse=output.format == "json", progress=progress).report
-        fixes = plan_fixes(report, unsafe, model_files(models, config), progress, named=() if only_own else names)
-    fixes = replace(fixes, only_own=only_own)
-    output.refuse_to_overwrite(file.path for file in fixes.changed)
-    if not (show_diff or check):
-        fixes = write_fixes(fixes)
+        fixes = fix_files(
+            project,
+            write=not (show_diff or check),
+            unsafe=unsafe,
+            only_own=only_own,
+            model_files=model_files(models, config),
+            parse=output.format == "json",  # only JSON gives the contexts of findings
+            progress=progress,
+            before_writing=output.refuse_to_overwrite,
+        )
 
     if show_diff and output.format == "text":
         _write_diff(fixes, output, profiles)

@@ -121,7 +121,7 @@ def command(
     report = scanned.report
     listed = _only_contexts(report, contexts) if contexts else report
     if output.format == "sarif" and not project.is_survey:
-        from ..fix.files import attach_fixes  # which imports every language
+        from ..fix.files import attach_fixes  # which other formats do not need
         from ..report.ci import MAX_RESULTS
 
         shown = words.count_findings(listed) - (0 if output.everything else words.count_accepted(listed))

@@ -4,7 +4,7 @@ import math
 import os
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -14,7 +14,9 @@ from pathlib import Path
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Finding, Replacement, Report, most_urgent
 from ..core.progress import Progress, silent
+from ..project import Project
 from ..project.kinds import Foreign, foreign_files
+from ..scan import scan
 from ..support.files import EncodedText, read_bytes, write_atomic
 from ..support.json_text import is_json
 from ..support.matching import Matcher, marker_table
@@ -32,7 +34,7 @@ _NOT_PROSE = ("cmakelists.txt", "requirements*.txt", "constraints*.txt", "*merge
 # `audit` also reads a tokenizer, or a tokenizer's config, that has another name.
 _TOKENIZER_KEY = re.compile(r'"(added_tokens_decoder|pre_tokenizer|tokenizer_class)"\s*:')
 
-MAX_SECONDS = 20  # of processor time, for one file
+_MAX_SECONDS = 20  # of processor time, for one file
 _MAX_BYTES = 4 * MAX_PARSED  # no character takes more than four
 _ESCAPE_IN_JSON = (
     "An escape in JSON cures only for a reader of the raw file. A tool that decodes it, such as jq, still shows the "
@@ -44,17 +46,66 @@ _FILES_FOR_A_WORKER = 16  # fewer do not repay the start of another process
 _MAX_SHARING_A_FIX = 20
 
 
-def plan_fixes(
+def fix_files(  # noqa: PLR0913 (all but one are optional keywords)
+    project: Project,
+    *,
+    write: bool = True,
+    unsafe: bool = False,
+    only_own: bool = False,
+    model_files: Collection[str] = (),
+    parse: bool = False,
+    progress: Progress = silent,
+    before_writing: Callable[[list[str]], None] = lambda paths: None,
+) -> Fixes:
+    """Scan a project, and respell its literals. With `parse`, the findings in the result have their contexts.
+
+    `model_files` are the files that the user named as models, which are left alone like any model's data.
+    `before_writing` gets the paths of the files that are to change, even without `write`, and may refuse by raising.
+    """
+    report = scan(project, parse=parse, progress=progress).report
+    named = () if only_own else project.listing.paths
+    files = _plan_fixes(report, unsafe, model_files, progress, named)
+    before_writing([file.path for file in files if file.fixed])
+    notes = report.notes
+    if any(file.fixed and is_json(file.path) for file in files):
+        notes += (_ESCAPE_IN_JSON,)
+    fixes = Fixes(
+        models=tuple(profile.name for profile in report.profiles),
+        files=tuple(files),
+        scanned=report.scanned,
+        skipped=report.skipped,
+        notes=notes,
+        clients=tuple(profile.name for profile in report.profiles if profile.fault_in == "client"),
+        only_own=only_own,
+    )
+    return _write_fixes(fixes) if write else fixes
+
+
+def attach_fixes(
+    report: Report, most: int, model_files: Collection[str], stdin_name: str | None, decode_json: bool
+) -> Report:
+    """Puts safe fixes on a scan's findings, in the files with the `most` most urgent. A report has no room for others.
+
+    What came on stdin gets no fixes, since a file of its name may hold another text. Nor does JSON that was scanned
+    decoded, where an escape would leave the finding as it is.
+    """
+    paths = {file.path for file, _ in most_urgent(report, most)} - {stdin_name}
+    on_disk = tuple(file for file in report.files if file.path in paths and not (decode_json and is_json(file.path)))
+    planned = {
+        file.path: file for file in _plan_fixes(replace(report, files=on_disk), False, model_files) if file.fixed
+    }
+    files = [_with_fixes(file, planned[file.path]) if file.path in planned else file for file in report.files]
+    return replace(report, files=tuple(files))
+
+
+def _plan_fixes(
     report: Report,
     unsafe: bool = False,
     model_files: Collection[str] = (),
     progress: Progress = silent,
     named: Collection[str] = (),
-) -> Fixes:
-    """`model_files` are the files that the user named as models, which are left alone like any model's data.
-
-    `named` are the paths that the user chose. A file among them is fixed even if it is vendored, generated or the like.
-    """
+) -> list[FileFix]:
+    """A file among the `named` paths is fixed even if it is vendored, generated or the like."""
     files = _without_aliases(report.files)
     table = marker_table(report.profiles)
     real_model_files = {os.path.realpath(path) for path in model_files}
@@ -71,36 +122,15 @@ def plan_fixes(
         for file_fix in file_fixes:
             planned.append(file_fix)
             progress("Fixing files", len(planned), len(files))
-    planned.sort(key=lambda file: file.path)
-    models = tuple(profile.name for profile in report.profiles)
-    clients = tuple(profile.name for profile in report.profiles if profile.fault_in == "client")
-    notes = report.notes
-    if any(file.fixed and is_json(file.path) for file in planned):
-        notes += (_ESCAPE_IN_JSON,)
-    return Fixes(models, tuple(planned), report.scanned, report.skipped, notes, clients=clients)
-
-
-def attach_fixes(
-    report: Report, most: int, model_files: Collection[str], stdin_name: str | None, decode_json: bool
-) -> Report:
-    """Puts safe fixes on a scan's findings, in the files with the `most` most urgent. A report has no room for others.
-
-    What came on stdin gets no fixes, since a file of its name may hold another text. Nor does JSON that was scanned
-    decoded, where an escape would leave the finding as it is.
-    """
-    paths = {file.path for file, _ in most_urgent(report, most)} - {stdin_name}
-    on_disk = tuple(file for file in report.files if file.path in paths and not (decode_json and is_json(file.path)))
-    planned = {file.path: file for file in plan_fixes(replace(report, files=on_disk), False, model_files).changed}
-    files = [_with_fixes(file, planned[file.path]) if file.path in planned else file for file in report.files]
-    return replace(report, files=tuple(files))
+    return sorted(planned, key=lambda file: file.path)
 
 
 def _without_aliases(files: Sequence[FileReport]) -> list[FileReport]:
-    """By path, and each file once, though symlinks may lead to it. Its own name comes before that of a link."""
+    """Each file once, though symlinks may lead to it. Its own name comes before that of a link."""
     by_real_path: dict[str, FileReport] = {}
     for file in sorted(files, key=lambda file: (os.path.islink(file.path), file.path)):
         by_real_path.setdefault(os.path.realpath(file.path), file)
-    return sorted(by_real_path.values(), key=lambda file: file.path)
+    return list(by_real_path.values())
 
 
 class _LeaveFileError(Exception):
@@ -181,7 +211,7 @@ class _Planner:
 
     def _rewrite(self, worker: Worker, suffix: str, text: str, targets: Sequence[Target]) -> Rewrite:
         try:
-            return worker.call_bounded(MAX_SECONDS, rewrite.rewrite, suffix, text, targets, self._unsafe)
+            return worker.call_bounded(_MAX_SECONDS, rewrite.rewrite, suffix, text, targets, self._unsafe)
         except WorkerDiedError as error:
             raise _LeaveFileError(reasons.TOO_HARD) from error
 
@@ -242,7 +272,7 @@ def _has_name(path: str, patterns: tuple[str, ...]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def write_fixes(fixes: Fixes) -> Fixes:
+def _write_fixes(fixes: Fixes) -> Fixes:
     """A file that cannot be written stays as it was, and does not stop the others."""
     files = []
     failures = []
