@@ -4,8 +4,7 @@ from builders import cli_json, git, write
 
 from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.word import WordSpelling
-from vocabaudit.verify.bulk import bulk_hunks
-from vocabaudit.verify.diff import ChangedFile, added_lines
+from vocabaudit.verify.diff import ChangedFile, added_lines, bulk_hunks
 
 ROWS = [f"{number},{'Zürich' * 20}" for number in range(10_000)]
 

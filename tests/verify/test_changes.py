@@ -1,57 +1,94 @@
+"""Which files `verify` reads, and which it counts and skips."""
+
 import os
+import subprocess
 
 import pytest
-from builders import git, write
+from builders import cli_json, git, write
 
-from vocabaudit.core.findings import Skipped
-from vocabaudit.project.patterns import Patterns
 from vocabaudit.support.files import MB
 from vocabaudit.verify import changes
-from vocabaudit.verify.changes import changes_since
-from vocabaudit.verify.diff import added_lines, removed_lines
+
+SOUND = 'f("</think>")\n'
+DAMAGED = 'f("")\n'
 
 
 @pytest.fixture
 def repository(here):
-    write({"a": "one\n", "b": "second\n", "c": "third"})
-    git("init")
+    write({"a": "one\n", "b": SOUND, "c": "third"})
+    git("init", "-b", "main")
     git("add", ".")
     git("commit", "-m", "base")
     return here
 
 
+def verify(*options):
+    """How many files changed, the damaged ones, and why each skipped one was skipped."""
+    result = cli_json("verify", "-m", "qwen3", *options)
+    skipped = {one["path"]: one["reason"] for one in result["skipped"]}
+    return result["changed"], [one["path"] for one in result["damage"]], skipped
+
+
 def test_an_excluded_file_is_listed_and_the_files_after_it_are_read(repository):
-    write({"a": "x\n", "b": "y\n", "c": "z"})
-    found = changes_since("HEAD", [Patterns(repository, ["a"])])
-    assert (found.file_count, found.skipped) == (3, [Skipped("a", "excluded")])
-    assert [line.text for line in removed_lines(found.hunks)] == ["second", "third"]
+    write({"vocabaudit.toml": 'exclude = ["a"]\n'})
+    git("add", ".")
+    git("commit", "-m", "config")
+    write({"a": "x\n", "b": DAMAGED, "c": "z"})
+    assert verify() == (3, ["b"], {"a": "excluded"})
 
 
 def test_a_file_whose_contents_are_the_same_has_not_changed(repository):
     os.chmod("a", 0o755)
-    write({"b": "y\n"})
-    found = changes_since("HEAD", [])
-    assert (found.file_count, [line.text for line in added_lines(found.hunks)]) == (1, ["y"])
-
-
-def test_a_deleted_file_has_only_removed_lines(repository):
+    git("rm", "--cached", "b")
     os.remove("c")
-    found = changes_since("HEAD", [])
-    assert ([line.text for line in removed_lines(found.hunks)], added_lines(found.hunks)) == (["third"], [])
+    assert verify() == (1, [], {})
+
+
+def test_a_touched_file_whose_line_ends_git_converts_has_not_changed(repository):
+    git("config", "core.autocrlf", "true")
+    os.remove("a")
+    git("checkout", "a")
+    os.utime("a", (1, 1))
+    assert ((repository / "a").read_bytes(), verify()) == (b"one\r\n", (0, [], {}))
+
+
+def test_a_conflict_that_was_settled_for_our_side_is_no_change(repository):
+    git("checkout", "-b", "theirs")
+    write({"b": "theirs\n"})
+    git("commit", "-am", "theirs")
+    git("checkout", "main")
+    write({"b": DAMAGED})
+    git("commit", "-am", "ours")
+    with pytest.raises(subprocess.CalledProcessError):
+        git("merge", "theirs")
+    assert verify()[0] == 1
+    write({"b": DAMAGED})
+    assert verify() == (0, [], {})
+
+
+def test_a_partial_clone_gets_the_earlier_versions(repository, monkeypatch):
+    write({"b": DAMAGED})
+    git("commit", "-am", "edit")
+    git("config", "uploadpack.allowFilter", "true")
+    git("clone", "--filter=blob:none", repository.as_uri(), "clone")
+    monkeypatch.chdir("clone")
+    assert verify("--base", "HEAD~") == (1, ["b"], {})
 
 
 def test_a_file_over_the_limit_is_skipped(repository):
     with open("big", "wb") as sparse:
         sparse.truncate(64 * MB + 1)
-    assert changes_since("HEAD", []).skipped == [Skipped("big", "over the limit of 64 MB")]
+    assert verify() == (1, [], {"big": "over the limit of 64 MB"})
 
 
 def test_the_limit_holds_for_the_old_and_the_new_version(repository, monkeypatch):
     monkeypatch.setattr(changes, "MAX_FILE", len("third"))
     write({"a": "longer", "b": "short", "c": "equal"})
-    assert [skip.path for skip in changes_since("HEAD", []).skipped] == ["a", "b"]
+    assert list(verify()[2]) == ["a", "b"]
+    write({"b": DAMAGED})  # now both versions are too large
+    assert list(verify()[2]) == ["a", "b"]
 
 
 def test_only_a_nul_near_the_start_or_broken_utf_16_makes_a_file_binary(repository):
     write({"early": b"x" * 7999 + b"\0", "late": b"x" * 8000 + b"\0", "odd": "x".encode("utf-16") + b"x"})
-    assert [skip.path for skip in changes_since("HEAD", []).skipped] == ["early", "odd"]
+    assert list(verify()[2]) == ["early", "odd"]

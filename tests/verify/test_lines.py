@@ -6,7 +6,7 @@ from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.word import WordSpelling, sentinel
 from vocabaudit.support.matching import MARGIN
 from vocabaudit.verify.damage import Damage, damage_at
-from vocabaudit.verify.diff import Hunk, Line
+from vocabaudit.verify.diff import FileLine, Hunk
 from vocabaudit.verify.leaks import find_leaks
 from vocabaudit.verify.lines import find_losses
 
@@ -17,13 +17,14 @@ STAND_IN = sentinel("</think>")
 
 def hunk(old, new, path="a"):
     def lines(texts):
-        return [Line(path, number, text) for number, text in enumerate(texts, start=1)]
+        return [FileLine(path, number, text) for number, text in enumerate(texts, start=1)]
 
     return Hunk(lines(old), lines(new))
 
 
 def losses(*hunks):
-    return [(one.line, one.column, one.kind, one.found) for one in find_losses(ENCODER, hunks)]
+    damage = [loss.damage for loss in find_losses(ENCODER, hunks)]
+    return [(one.line, one.column, one.kind, one.found) for one in damage]
 
 
 def leaks(*hunks):
@@ -128,7 +129,7 @@ def test_one_more_stand_in_than_before_is_blamed_on_the_edited_line():
 
 @pytest.mark.parametrize("length", [3, MARGIN + 5])
 def test_damage_holds_the_nearest_characters_of_its_line(length):
-    line = Line("a", 7, "a" * length + "xy" + "b" * length)
+    line = FileLine("a", 7, "a" * length + "xy" + "b" * length)
     shown = min(length, MARGIN)
     expected = Damage("a", 7, length + 1, "swapped", "</think>", "xy", "a" * shown, "b" * shown)
     assert damage_at(line, length, length + 2, "swapped", "</think>") == expected

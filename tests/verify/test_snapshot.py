@@ -7,10 +7,9 @@ from builders import git, write
 
 from vocabaudit.core.findings import Skipped
 from vocabaudit.models import load_profile
+from vocabaudit.project.config import Config
 from vocabaudit.project.patterns import Patterns
-from vocabaudit.verify import changes, snapshot, verify_since
-from vocabaudit.verify import snapshot as since_snapshot
-from vocabaudit.verify.snapshot import take_snapshot
+from vocabaudit.verify import changes, changes_since_snapshot, project_before, snapshot, take_snapshot, verify_since
 
 GOOD = 'end = text.find("</think>")\n'
 BAD = 'end = text.find("")\n'
@@ -35,7 +34,9 @@ def after(*steps, excludes=()):
     with take_snapshot(Path.cwd()) as before:
         for step in steps:
             write(step) if isinstance(step, dict) else step()
-        return verify_since(before, [load_profile("qwen3")], excludes)
+        edit = changes_since_snapshot(before, excludes)
+        project = project_before(before, edit, Config(allows_inner=True), [load_profile("qwen3")])
+        return verify_since(before, edit, project)
 
 
 def damaged(result):
@@ -164,7 +165,7 @@ def test_a_staged_version_that_git_has_pruned_is_skipped(repository):
     [
         (snapshot, "MAX_COPIED", 100),
         (snapshot, "MAX_COPIES", 1),
-        (since_snapshot, "MAX_COMPARED", 100),
+        (snapshot, "MAX_COMPARED", 100),
         (changes, "MAX_FILE", 100),
     ],
 )
@@ -175,7 +176,9 @@ def test_past_a_limit_the_largest_files_are_skipped(repository, monkeypatch, mod
     assert (damaged(result), [skip.path for skip in result.skipped]) == (["small.py"], ["large.py"])
 
 
-def test_verify_lists_a_file_that_is_too_large_in_both_versions(repository, monkeypatch):
-    monkeypatch.setattr(changes, "MAX_FILE", 5)
-    write({"a.py": BAD})
-    assert [skip.path for skip in changes.changes_since("HEAD", []).skipped] == ["a.py"]
+def test_a_config_in_a_subfolder_adds_its_markers_as_it_was_before_the_command(repository):
+    own = 'own = "@@STOP@@"\n'
+    write({"sub/vocabaudit.toml": 'extra-markers = ["@@STOP@@"]\n', "a.py": own, "sub/c.py": own})
+    commit()
+    result = after({"sub/vocabaudit.toml": "# none\n", "a.py": 'own = ""\n', "sub/c.py": 'own = ""\n'}, commit)
+    assert damaged(result) == ["sub/c.py"]

@@ -5,6 +5,7 @@ from builders import cli, cli_json, git, write
 
 from vocabaudit.codec.encoder import Encoder
 from vocabaudit.codec.word import WordSpelling
+from vocabaudit.project.repository import Repository
 from vocabaudit.verify.diff import ChangedFile, find_hunks, split_lines
 from vocabaudit.verify.disguises import with_plain_markers
 from vocabaudit.verify.missing import find_missing
@@ -85,7 +86,7 @@ INNOCENT = [
 
 def damage_of(*versions):
     files = [ChangedFile(path, split_lines(old + "\n"), split_lines(new + "\n")) for path, old, new in versions]
-    return find_missing(ENCODER, ".", files, find_hunks(files)).damage
+    return find_missing(ENCODER, Repository("."), files, find_hunks(files)).damage
 
 
 @pytest.mark.parametrize(("suffix", "old", "new", "kind", "found"), DAMAGE)

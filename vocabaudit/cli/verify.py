@@ -6,11 +6,8 @@ from pathlib import Path
 import click
 
 from ..project.config import Config, find_top_config
-from ..project.patterns import project_root
-from ..project.walk import FileList
 from ..report import registry, words
-from ..verify import Verification, find_base, verify
-from ..verify.changes import changes_since
+from ..verify import Verification, changes_since, find_base, verify
 from . import console, options
 from .options import Command, FindConfig, configured, models_option, open_project
 from .output import Output, reporting
@@ -49,12 +46,12 @@ def command(
     output.refuse_to_overwrite([config.path])
     if output.is_precious:  # git reads the whole work tree for us
         output.refuse_to_overwrite_in([in_base.repository.root], config.excludes)
-    changes = changes_since(base, config.excludes)
-    listing = FileList((str(project_root(Path.cwd())),), tuple(file.path for file in changes.files))
-    project = open_project(models, config, lambda _: listing, may_survey=True, read_earlier=in_base.read)
+    changes = changes_since(in_base, config.excludes)
+    project = open_project(
+        models, config, lambda _: changes.file_list, may_survey=True, read_earlier=in_base.read_config
+    )
     output.refuse_to_overwrite(project.config_paths)
-    result = verify(base, changes, project, fix)
-    result = replace(result, notes=(*result.notes, *in_base.notes()))
+    result = verify(in_base, changes, project, fix)
     profiles = project.profiles
     if not project.is_survey:
         console.warn_if_partial(profiles)

@@ -14,10 +14,10 @@ from typing import NamedTuple
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Finding, Report, gravity
 from ..core.profile import Severity
-from ..project import git
 from ..project.kinds import Kind as Kind
 from ..project.kinds import kinds_in, path_from
 from ..project.patterns import common_folder, repository_root
+from ..project.repository import Repository
 from ..syntax import is_prompt_file
 from . import words
 from .words import Explainer
@@ -67,7 +67,7 @@ def origin(report: Report) -> Origin:
     repository = repository_root(top)
     if repository is None:
         return Origin(top.name, None)
-    return Origin(repository.name, git.short_commit(repository))
+    return Origin(repository.name, Repository(str(repository)).short_commit())
 
 
 def rank(report: Report) -> Ranking:
@@ -139,11 +139,11 @@ class _Tree:
             self.notes.append("Outside a git repository, the order cannot follow how often files change.")
             return {}
         try:
-            counts = git.count_changes(self._root, self._seconds_left())
+            counts = Repository(str(self._root)).count_changes(self._seconds_left())
         except VocabauditError as error:
             self.notes.append(f"The order does not follow how often files change ({error}).")
             return {}
-        if git.is_shallow(self._root):
+        if Repository(str(self._root)).is_shallow():
             self.notes.append("The clone is shallow, so the order may not follow how often files change.")
         if not any(counts[path] for path in self._files):
             return {}

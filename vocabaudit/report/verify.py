@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ..verify import Verification
-from ..verify.damage import Damage
+from ..verify import Damage, Verification
 from . import words
 from .commands import Step
 from .view import View

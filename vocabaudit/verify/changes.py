@@ -11,8 +11,9 @@ from ..core.errors import VocabauditError
 from ..core.findings import Skipped
 from ..project.patterns import Patterns
 from ..project.repository import Listing, Repository
-from ..project.walk import relative
+from ..project.walk import FileList, relative
 from ..support.files import MB, decode, read_bytes
+from .base import BaseCommit
 from .diff import ChangedFile, Hunk, follow_renames, hunks_without_bulk, split_lines
 
 MAX_FILE = 64 * MB
@@ -38,10 +39,16 @@ class Changes:
         """`bulk_hunks` gives those of the large new files."""
         return hunks_without_bulk(self.files)
 
+    @property
+    def file_list(self) -> FileList:
+        """What the `Project` is made from, by which these changes are judged."""
+        return FileList((self.repository.root,), tuple(file.path for file in self.files))
 
-def changes_since(repository: Repository, commit: str, excludes: Sequence[Patterns]) -> Changes:
+
+def changes_since(base: BaseCommit, excludes: Sequence[Patterns]) -> Changes:
     """Untracked files count as new."""
-    comparison = repository.compare(commit, refresh=True)
+    repository = base.repository
+    comparison = repository.compare(base.commit, refresh=True)
     old_blobs = {name: change.old_blob for name, change in comparison.changes.items()}
     old_contents = repository.read_blobs({blob for blob in old_blobs.values() if blob}, MAX_FILE)
     files, skipped = [], []

@@ -11,17 +11,21 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import VocabauditError, brief
 from ..core.findings import Skipped
+from ..core.profile import Profile
+from ..project import Project, load_project
+from ..project.config import Config
 from ..project.patterns import Patterns, repository_root
 from ..project.repository import Repository, folders_above
 from ..project.walk import relative
 from ..support.files import MB
 from . import changes
+from .base import BaseCommit
 from .changes import Changes, read_current, text_lines
 from .damage import some_of
 from .diff import ChangedFile, follow_renames
@@ -52,7 +56,7 @@ class Snapshot:
 
     repository: Repository
     branch: str
-    commit: str | None  # the one that was checked out
+    base: BaseCommit | None  # the commit that was checked out, if there was one
     started: int  # in nanoseconds, like a file's times
     stamps: Mapping[str, Stamp]
     blobs: Mapping[str, str]  # git's id of the file's contents
@@ -93,7 +97,7 @@ def _take(repository: Repository, store: Path) -> Snapshot:
     return Snapshot(
         repository=repository,
         branch=repository.branch(),
-        commit=repository.merge_base("HEAD") if repository.has_commit("HEAD") else None,
+        base=BaseCommit(repository, repository.merge_base("HEAD"), "HEAD") if repository.has_commit("HEAD") else None,
         started=started,
         stamps=stamps,
         blobs=blobs,
@@ -230,6 +234,13 @@ def _old_contents(snapshot: Snapshot, name: str, blob_contents: Mapping[str, byt
         return snapshot.copies[name].read_bytes()
     except OSError:
         raise VocabauditError("the copy of its earlier version is gone") from None
+
+
+def project_before(snapshot: Snapshot, edit: Changes, config: Config, profiles: Sequence[Profile]) -> Project:
+    """The project that judges the command's edit. The configs in subfolders add their extra markers, as after -m."""
+    if snapshot.base is None:
+        return load_project(replace(config, allows_inner=False), profiles, edit.file_list)
+    return load_project(config, profiles, edit.file_list, add_models=False, read_earlier=snapshot.base.read_config)
 
 
 def notes_on(snapshot: Snapshot) -> tuple[str, ...]:

@@ -15,9 +15,9 @@ from ..models import as_argument, is_built_in, load_named
 from ..project.config import CONFIG_NAMES, MAX_CONFIG, Config, load_inner_model, read_config
 from ..project.patterns import repository_root
 from ..project.repository import GitEntry, Repository
-from ..support.files import read_bytes
-from . import changes
+from ..support.files import MB, read_bytes
 
+_MAX_BLOB = 64 * MB  # a config, or one file of a model
 _MAX_LINKS = 40  # on the way to one file
 
 
@@ -78,7 +78,7 @@ class BaseCommit:
         return config and replace(config, earlier_model=partial(self._model, path.parent))
 
     def notes(self) -> tuple[str, ...]:
-        """Call this after the work, which finds the configs in subfolders."""
+        """Complete once the `Project` is made, which reads the configs in subfolders."""
         if not self._changed:
             return ()
         return (f"The base's settings were used, and not the changes to {', '.join(sorted(self._changed))}.",)
@@ -102,7 +102,7 @@ class BaseCommit:
         self._changed.add(os.path.relpath(path))
         with tempfile.TemporaryDirectory(prefix="vocabaudit-") as scratch:
             copy = Path(scratch, os.path.basename(self._root))  # a model may be named after its folder
-            contents = self.repository.read_blobs(set(parts.values()), changes.MAX_FILE)
+            contents = self.repository.read_blobs(set(parts.values()), _MAX_BLOB)
             for part, blob in parts.items():
                 if (data := contents[blob]) is None or ".." in part.split("/"):
                     raise VocabauditError(f"The base commit's {part} cannot be read as a model. Give one with -m.")
@@ -139,7 +139,7 @@ class BaseCommit:
         return None
 
     def _contents(self, blob: str) -> bytes | None:
-        return self.repository.read_blobs({blob}, changes.MAX_FILE)[blob]
+        return self.repository.read_blobs({blob}, _MAX_BLOB)[blob]
 
 
 def _is_outside(name: str) -> bool:
