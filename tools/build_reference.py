@@ -15,14 +15,17 @@ def sections(command, name, parent=None):
 
 print("""# Command reference
 
-`make reports` writes this page from each command's `--help`. [MODEL](audit.md#what-model-can-be) means the same
+`make reports` writes this page from each command's `--help`. [MODEL](models.md#what-model-can-be) means the same
 everywhere. Results go to stdout, and progress and warnings to stderr. Ctrl-C gives exit code 130, but
 `probe` then reports what has finished, and exits 1 on a fault and 2 otherwise.
 
 | Variable | Effect |
 |---|---|
-| `VOCABAUDIT_API_KEY` | the key for a [server](servers.md#keys-and-limits) |
+| `VOCABAUDIT_API_KEY` | the key for a [server](models.md#keys) |
 | `VOCABAUDIT_DEBUG` | shows the traceback of an unexpected error |
 | `NO_COLOR` | turns colour off |
+
+For completion, put `eval "$(vocabaudit completion bash)"` in your shell's start-up file, or the same with `zsh`.
+In fish, write `vocabaudit completion fish | source`.
 """)
 print("\n".join(sections(main, "vocabaudit")), end="")

@@ -38,7 +38,7 @@ CUTS = st.lists(st.integers(0, 10_000))
 
 
 def test_the_format_is_as_documented():
-    section = (ROOT / "docs/sentinels.md").read_text().split("## The word spelling")[1]
+    section = (ROOT / "docs/api.md").read_text().split("### The word spelling")[1].split("\n### ")[0]
     rows = re.findall(r"(?m)^\| `(.+?)` \| `(VSHIELD\w+)` \|", section)
     assert len(rows) > 10
     assert [(marker, sentinel(marker.replace("\\|", "|"))) for marker, _ in rows] == rows

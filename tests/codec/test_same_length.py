@@ -34,7 +34,7 @@ def punctuation(text):
 
 
 def test_the_format_is_as_documented():
-    section = (ROOT / "docs/sentinels.md").read_text().split("## The same-length spelling")[1].split("\n### ")[0]
+    section = (ROOT / "docs/api.md").read_text().split("### The same-length spelling")[1].split("\n### ")[0]
     rows = re.findall(r"(?m)^\| `(.+?)` \| `(.+?)` \|", section.replace("\\|", "|"))
     assert len(rows) > 8
     assert [(marker, sentinel(marker)) for marker, _ in rows] == rows

@@ -12,9 +12,11 @@ PAGE = (Path(__file__).parents[2] / "docs" / "probe.md").read_text(encoding="utf
 
 
 @pytest.mark.parametrize("id", CHECKS)
-def test_each_check_has_a_section_of_the_same_shape(id):
+def test_each_check_has_a_section_that_says_what_it_is_and_what_to_do(id):
     section = re.search(rf"(?ms)^### {id}\n(.*?)^#", PAGE)[1]
-    assert re.findall(r"(?m)^\*\*(.*?)\.\*\*", section) == ["What it is", "Why it matters", "Example", "What to do"]
+    description, advice = section.split("**What to do.**")
+    assert description.strip()
+    assert advice.strip()
 
 
 def test_the_examples_of_groups_are_judged_as_the_page_says():

@@ -1,4 +1,4 @@
-"""The `same-length` spelling, in which `</think>` is `</V_thk>`. docs/sentinels.md has the format."""
+"""The `same-length` spelling, in which `</think>` is `</V_thk>`. docs/api.md has the format."""
 
 import copy
 import heapq

@@ -1,4 +1,4 @@
-"""The `word` spelling, in which `</think>` is `VSHIELD_CLOSE_THINK_TAG`. docs/sentinels.md has the format."""
+"""The `word` spelling, in which `</think>` is `VSHIELD_CLOSE_THINK_TAG`. docs/api.md has the format."""
 
 import heapq
 import re
