@@ -1,5 +1,5 @@
 import pytest
-from builders import cli, cli_json, git, refusal, serving, write
+from builders import cli, cli_json, git, process, refusal, serving, write
 
 TREE = {"src/a.py": "'</think>'\n'<think>'\n", "vendor/b.py": "'</think>'\n", "c.py": "'<task>'\n"}
 
@@ -78,6 +78,7 @@ def test_accepting_quiets_the_gate_and_keeps_the_verdict(here):
         ('extra-markers = [{text = "a", why = "b"}]', "The keys are text, severity, reason"),
         pytest.param(f'extra-markers = "{"a" * 5000}"', "may have at most", id="long marker"),
         ('extra-markers = [""]', "needs a text"),
+        ('models = ["https://huggingface.co/Qwen/Qwen3-8B"]', "names a model's page"),
         ("models = [", "not valid TOML"),
         ("a." * 200 + "a = 1", "more than 100 parts"),
         ("a = " + "[" * 5000, "not valid TOML"),
@@ -103,3 +104,23 @@ def test_a_config_cannot_lead_to_a_server(here, monkeypatch):
 def test_a_config_opens_as_editors_save_it(here, encoding):
     write({"vocabaudit.toml": '# é\r\nmodels = ["qwen3"]\r\n'.encode(encoding)})
     assert cli_json("scan")["models"] == ["qwen3"]
+
+
+def test_an_extra_marker_raises_a_severity_and_never_lowers_one(here):
+    markers = '[{text = "</think>", severity = "critical", reason = "ours"}, {text = "<think>", severity = "medium"}]'
+    write(TREE | {"vocabaudit.toml": f'models = "qwen3"\nextra-markers = {markers}'})
+    (file,) = cli_json("scan", "src")["files"]
+    assert [finding["severity"] for finding in file["findings"]] == ["critical", "high"]
+
+
+def test_a_named_config_is_that_of_the_project_wherever_it_lies(here):
+    write(TREE | {"ci/strict.toml": '[tool.vocabaudit]\nmodels = "qwen3"\nexclude = "/vendor"', "pyproject.toml": ""})
+    assert paths(cli_json("scan", "--config", "ci/strict.toml")) == ["src/a.py"]
+    assert "has no [tool.vocabaudit] table" in refusal(cli("scan", "--config", "pyproject.toml"))
+
+
+def test_a_scan_with_no_config_and_no_baseline_loads_no_schema(here):
+    write(TREE)
+    imported = process("scan", "-m", "qwen3", env={"PYTHONPROFILEIMPORTTIME": "1"}, text=True).stderr
+    assert "vocabaudit.project.config" in imported
+    assert [name for name in ("msgspec", "project.baseline", "project.since") if name in imported] == []

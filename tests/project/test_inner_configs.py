@@ -1,5 +1,6 @@
 """Configs in subfolders add models and markers, and weaken nothing."""
 
+import json
 import os
 from pathlib import Path
 
@@ -130,3 +131,60 @@ def test_verify_sees_the_same_models(project, monkeypatch, start):
     monkeypatch.chdir(start)
     damage = {(os.path.basename(one["path"]), one["line"]) for one in cli_json("verify")["damage"]}
     assert damage == {("x.py", 1), ("x.py", 2), ("y.py", 1)}
+
+
+def test_a_config_counts_if_a_file_below_it_is_read_even_if_it_is_not_read_itself(project):
+    write({".gitignore": "/a/vocabaudit.toml", "a/deep/er/z.py": BOTH})
+    assert found("--exclude", "x.py", name="z.py") == [QWEN, GPT_OSS]
+    assert cli_json("scan", "--exclude", "*.py")["models"] == ["qwen3"]
+
+
+def test_a_config_holds_in_a_repository_far_below_it(here):
+    inner = {"a/deep/er/vocabaudit.toml": 'models = ["gpt-oss"]', "a/deep/er/x.py": "'</think>'"}
+    write(inner | {"a/vocabaudit.toml": 'models = ["qwen3"]'})
+    git("init", "a/deep/er")
+    assert cli("scan").exit_code == 1  # only the outer config makes the survey fail
+
+
+def test_the_baseline_follows_a_file_out_of_a_folder_that_is_not_scanned(project):
+    write({"a/x.py": "'<|channel|>'", "c/vocabaudit.toml": 'models = ["gpt-oss"]'})
+    cli("scan", "--baseline", "known.json", "--update-baseline")
+    os.rename("a/x.py", "c/x.py")
+    assert cli("scan", "c").exit_code == 1
+    assert cli("scan", "c", "--baseline", "known.json").exit_code == 0
+
+
+@pytest.mark.parametrize("folder", [".", "a"])
+def test_a_built_in_name_wins_over_a_file_beside_the_config(project, folder):
+    saved = json.loads(cli("audit", "qwen3", "--format", "json").stdout) | {"name": "mine"}
+    write({f"{folder}/gemma4": json.dumps(saved), f"{folder}/vocabaudit.toml": 'models = ["gemma4"]'})
+    result = cli("scan", "a/x.py", "--format", "json")
+    assert "gemma4" in json.loads(result.stdout)["models"]
+    assert "./gemma4" in result.stderr
+    write({f"{folder}/vocabaudit.toml": 'models = ["./gemma4"]'})
+    assert "mine" in cli_json("scan", "a/x.py")["models"]
+
+
+@pytest.mark.parametrize(("model", "name"), [("GPT-OSS", "gpt-oss"), ("gpt-oss:20b", "gpt-oss")])
+def test_a_model_may_have_any_case_or_a_name_of_ollama(project, model, name):
+    write({"a/vocabaudit.toml": f'models = ["{model}"]'})
+    assert [one.partition(":")[0] for one in cli_json("scan")["models"]] == ["qwen3", name]
+
+
+@pytest.mark.parametrize(
+    ("model", "cause"),
+    [("nothing", "no built-in model and no path"), ("store/blobs/b", "in a model store"), ("m", "link to a folder")],
+)
+def test_a_model_that_cannot_be_used_does_not_cost_the_others(project, model, cause):
+    write({"a/vocabaudit.toml": f'models = ["{model}", "gpt-oss"]', "a/m/c.txt": ""})
+    write({"a/store/blobs/b": "", "a/store/manifests/c": ""})
+    os.symlink("../../b", "a/m/link")
+    report = cli_json("scan")
+    assert report["models"] == ["qwen3", "gpt-oss"]
+    assert any("NOT checked" in note and cause in note for note in report["notes"])
+
+
+def test_fix_and_protect_need_a_model(here):
+    write({"x.py": BOTH})
+    assert "Name a model" in refusal(cli("fix"))
+    assert "Name a model" in refusal(cli("protect", "--agent", "aider"))

@@ -15,7 +15,7 @@ from ..core.progress import Progress, silent
 from ..models import load_profiles
 from ..tokenizer import catalog
 from .config import CONFIG_NAMES, Config, check_inside, load_inner_model, read_config
-from .patterns import Patterns, common_folder, repository_root
+from .patterns import Patterns, common_folder, repository_root, without_detour
 from .walk import FileList, walk
 
 ReadConfig = Callable[[Path], Config | None]
@@ -157,17 +157,18 @@ def load_project(
     With `add_models=False`, as after -m, a config in a subfolder adds only its extra markers. `read_earlier` gives the
     config at a path as a commit has it, and then none is read from disk.
     """
-    finder = _ScopeFinder(config, tuple(profiles), add_models, read_earlier)
+    finder = _ScopeFinder(config, tuple(profiles), listing, add_models, read_earlier)
     is_survey = not finder.find(str(common_folder(listing.names))).profiles
     if finder.problems:
         raise VocabauditError("\n".join([*finder.problems, "Mend it, or use --config FILE, which reads no other."]))
     if is_survey:
-        finder = _ScopeFinder(config, tuple(map(config.extend, catalog.load_all())), add_models, read_earlier)
+        every_model = tuple(map(config.extend, catalog.load_all()))
+        finder = _ScopeFinder(config, every_model, listing, add_models, read_earlier)
     if listing.stdin_name is not None:
         finder.find(os.path.dirname(listing.stdin_name))
-    if config.allows_inner:
-        for folder in dict.fromkeys(path.rpartition("/")[0] for path in listing.files):
-            finder.find(folder)
+    folders = map(os.path.dirname, listing.files) if listing.config_folders is None else listing.config_folders
+    for folder in folders:
+        finder.find(folder)
     return Project(
         config,
         listing,
@@ -190,7 +191,12 @@ class _ScopeFinder:
     """Collects the parts of a `Project`, and reads the config of each folder once."""
 
     def __init__(
-        self, top: Config, profiles: tuple[Profile, ...], add_models: bool, read_earlier: ReadConfig | None
+        self,
+        top: Config,
+        profiles: tuple[Profile, ...],
+        listing: FileList,
+        add_models: bool,
+        read_earlier: ReadConfig | None,
     ) -> None:
         self.base = Scope(profiles)
         self.inner: list[Scope] = []
@@ -199,9 +205,10 @@ class _ScopeFinder:
         self.problems: list[str] = []
         self.unsure: list[str] = []
         self._top = top
-        self._top_folder = str(top.path.parent) if top.path else None
-        if self._top_folder:
-            self.by_folder[self._top_folder] = self.base
+        self._trees = {Path(without_detour(path)) for path in listing.paths}
+        if top.path:
+            self._trees.add(top.path.parent)
+            self.by_folder[str(top.path.parent)] = self.base
         self._add_models = add_models
         self._read_earlier = read_earlier
         self._known = profiles
@@ -223,9 +230,12 @@ class _ScopeFinder:
         return scope
 
     def _is_outermost(self, folder: str) -> bool:
-        """Whether the search for configs ends here. Below the top config, it goes on past a submodule's root."""
+        """Whether the search for configs ends here.
+
+        Below the top config or a folder that was named, it goes on past a submodule's root.
+        """
         above = os.path.dirname(folder)
-        if above in self.by_folder or (self._top_folder and Path(folder).is_relative_to(self._top_folder)):
+        if above in self.by_folder or not self._trees.isdisjoint(Path(folder).parents):
             return False
         return above == folder or os.path.lexists(f"{folder}/.git")
 

@@ -14,6 +14,8 @@ from typing import NamedTuple
 from ..core.errors import VocabauditError, brief
 from ..core.findings import Report, Skipped
 from ..core.progress import Progress, silent
+from .config import CONFIG_NAMES
+from .config import CONFIG_NAMES
 from .patterns import Patterns, repository_root, without_detour
 
 LFS_POINTER = "absent (Git LFS pointer)"
@@ -48,6 +50,9 @@ class FileList:
     notes: tuple[str, ...] = ()
     since: str | None = None  # if only the files that changed since a revision are listed, that revision
     stdin_name: str | None = None  # if stdin is read too, the file that it is judged as
+    may_hold_configs: bool = True  # False if one folder was named, and the walk saw no config in a folder below it
+    # Each config that applies to a file lies in or above one of these. None stands for the folders of all the files.
+    config_folders: tuple[str, ...] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -70,20 +75,22 @@ def walk(
 ) -> FileList:
     """List each file once."""
     walker = _Walker(paths, excludes, only, progress)
-    files = tuple(walker.files())
+    walker.run()
     return FileList(
         tuple(paths),
-        files,
+        tuple(walker.files),
         tuple(excludes),
         walker.excluded,
         tuple(walker.skipped),
         tuple(walker.unsure),
         tuple(walker.notes),
+        may_hold_configs=walker.may_hold_configs,
+        config_folders=walker.config_folders(),
     )
 
 
 class _Walker:
-    """What it leaves out is in `skipped` and `notes` when `files` ends."""
+    """Collects the parts of a `FileList`."""
 
     def __init__(
         self, paths: Sequence[str], excludes: Sequence[Patterns], only: Selection | None, progress: Progress
@@ -101,12 +108,15 @@ class _Walker:
         self._repositories: list[str] = []  # the folders below which git may know of absent content
         self._progress = progress
         self._folder_count = 0
+        self._starts: list[tuple[str, int]] = []  # a folder to look for configs from, and the index of its first file
+        self.files: list[str] = []
         self.unsure: list[str] = []
+        self.may_hold_configs = len(self._roots) != 1 or not self._trees
         self.excluded = 0
         self.skipped: list[Skipped] = []
         self.notes: list[str] = []
 
-    def files(self) -> Iterator[str]:
+    def run(self) -> None:
         if self._only:
             self.unsure += self._roots  # a missing file may have gone long ago, or never have been checked out
             self.skipped += [skip for skip in self._only.absent if not self._is_excluded(skip.path, False)]
@@ -116,9 +126,11 @@ class _Walker:
             if self._is_excluded(root, os.path.isdir(root)):
                 self.excluded += 1
             elif os.path.isdir(root):
-                yield from self._files_below(root)
+                self._starts.append((root, len(self.files)))
+                self._add_files_below(root)
             elif os.path.isfile(root):
-                yield root
+                self._starts.append((os.path.dirname(root) or ".", len(self.files)))
+                self.files.append(root)
             else:
                 self.skipped.append(Skipped(root, "not a regular file"))
         self._list_absent()
@@ -127,10 +139,18 @@ class _Walker:
         if self.excluded:
             self.notes.append(f"Excluded paths ({self.excluded:,}) were left out.")
 
+    def config_folders(self) -> tuple[str, ...]:
+        """To note them on the way spares a search of each folder. One with no listed file below it is left out."""
+        folders = []
+        for folder, first in self._starts:
+            if first < len(self.files) and is_within(self.files[first], {folder}):
+                folders.append(folder)
+        return tuple(dict.fromkeys(folders))
+
     def _is_excluded(self, path: str, is_folder: bool) -> bool:
         return any(patterns.match(path, is_folder) for patterns in self._excludes)
 
-    def _files_below(self, root: str) -> Iterator[str]:
+    def _add_files_below(self, root: str) -> None:
         if _below_repository(root) and not (self._only and root in self._only.folders):
             self._load_ignored_paths(root)
             self._repositories.append(root)
@@ -149,14 +169,14 @@ class _Walker:
                 elif self._excludes and self._is_excluded(path, entry.is_dir(follow_symlinks=False)):
                     self.excluded += 1
                 elif entry.is_file(follow_symlinks=False):
-                    yield path
+                    self.files.append(path)
                 elif entry.is_dir(follow_symlinks=False):
                     # From a folder above it, the working directory's own files still get the short path.
                     folders.append(relative(path) if path.startswith("../") else path)
                 elif reason := self._reason_to_skip(path):
                     self.skipped.append(Skipped(path, reason))
                 else:
-                    yield path
+                    self.files.append(path)
 
     def _list_folder(self, folder: str) -> dict[str, os.DirEntry[str]]:
         """The folder's entries by name. If it is a repository, this also learns what git ignores in it."""
@@ -166,6 +186,8 @@ class _Walker:
         except OSError as error:
             self.skipped.append(Skipped(folder, f"unreadable: {brief(error)}"))
             return {}
+        if not entries.keys().isdisjoint(CONFIG_NAMES):
+            self._starts.append((folder, len(self.files)))
         if self._only and folder in self._only.folders:  # git has chosen these, so none of them is ignored
             return {name: entry for name, entry in entries.items() if self._only.leads_to(_child(folder, name))}
         if ".git" in entries:

@@ -149,7 +149,7 @@ def run_scan(
         tally.add(read_stream(name, chain([first_block], blocks), marker_table(wanted), decode_json))
     for wanted, group in project.groups():
         tally.use(wanted)
-        with closing(read_all(iter(group), marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
+        with closing(read_all(group, marker_table(wanted), parse, decode_json)) as batches:  # which ends workers
             for batch in batches:
                 tally.add(batch)
                 progress("Scanning files", tally.scanned, None)

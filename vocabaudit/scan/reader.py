@@ -24,7 +24,10 @@ STDIN = "-"
 MAX_FILE = 4096 * MB
 MAX_FINDINGS = 2_000_000  # of a whole scan; each takes about 400 bytes
 BLOCK_SIZE = MB // 4  # stays in the processor's cache
-_BATCH_SIZE = 256  # files
+_FILES_FOR_WORKERS = 256  # fewer do not repay the start of a process
+_MIN_BATCH = 32  # files
+_MAX_BATCH = 2048
+_BATCHES_AHEAD = 8  # for each worker; files that need parsing tend to lie together
 _SMALL_JOB = 1_000_000  # bytes
 _GB = 1024 * MB
 _SNIFF = 8000  # as git does, call a file binary if it has a NUL this early
@@ -57,19 +60,18 @@ class Batch:
 
 
 def read_all(
-    paths: Iterator[str], table: Table, parse: bool = True, decode_json: bool = False
+    paths: Sequence[str], table: Table, parse: bool = True, decode_json: bool = False
 ) -> Generator[Batch, None, None]:
-    """Read the files while the walk goes on, and yield the results in no fixed order. Closing it ends the workers."""
-    batches = iter(lambda: list(islice(paths, _BATCH_SIZE)), [])
-    first = next(batches, [])
-    if len(first) < _BATCH_SIZE:  # too few to repay the start of a process
-        reader = _FileReader(table, parse, decode_json, _is_small_job(first))
+    """Read the files, and yield the results in no fixed order. Closing it ends the workers."""
+    if len(paths) < _BATCH_SIZE:  # too few to repay the start of a process
+        reader = _FileReader(table, parse, decode_json, _is_small_job(paths))
         with reader.parser:
-            for path in first:
+            for path in paths:
                 yield reader.read_files([path])
     else:
+        count = worker_count()
         make_reader = partial(_FileReader, table, parse, decode_json)
-        yield from in_workers(_read_in_worker, chain([first], batches), worker_count(), make_reader)
+        yield from in_workers(_read_in_worker, _in_batches(paths, count), count, make_reader)
 
 
 def read_stream(name: str, blocks: Iterable[bytes], table: Table, decode_json: bool) -> Batch:
@@ -81,14 +83,14 @@ def read_stream(name: str, blocks: Iterable[bytes], table: Table, decode_json: b
     return batch
 
 
-def _is_small_job(paths: list[str]) -> bool:
+def _is_small_job(paths: Sequence[str]) -> bool:
     try:
         return sum(map(os.path.getsize, paths)) <= _SMALL_JOB
     except OSError:  # the reader will report it
         return False
 
 
-def _read_in_worker(worker: Worker, paths: list[str]) -> Batch:
+def _read_in_worker(worker: Worker, paths: Sequence[str]) -> Batch:
     return worker.call(_FileReader.read_files, paths)
 
 
