@@ -67,6 +67,7 @@ class Spelling(ABC):
 
 
 # The stand-ins of the `word` and `infix` spellings start with these letters, in some case.
+# The V keeps a decoder away from names such as SHIELD_IMAGE_TAG. Few words end in V, so a stream seldom waits.
 STEM = "VSHIELD"
 ANY_CASE = re.ASCII | re.IGNORECASE
 

@@ -108,6 +108,7 @@ def _parts(pattern: bytes) -> list[bytes]:
     position = 0
     while position < len(pattern):
         if stars := _STARS.match(pattern, position):
+            # In `a**/b` the two stars are one, as in git 2.56. Git 2.39 lets them cross folders.
             is_double = len(stars[0]) > 1 and (position == 0 or pattern[position - 1] == _SLASH)
             position = stars.end()
             if is_double and position == len(pattern):

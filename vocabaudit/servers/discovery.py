@@ -40,6 +40,7 @@ _BRACKETED = re.compile(r"<\S{2,}>")
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]+")
 _LETTER_OR_DIGIT = re.compile(r"[^\W_]")
 # If more pieces than this never merge, apart from tags, the test does not work on this tokenizer.
+# Gemma 4's does not split text into words, so thousands of its ordinary tokens pass.
 _MAX_SURVIVORS = 100
 
 _INCOMPLETE = "Only the catalog's markers could be tried on this server, so the list may be incomplete."
