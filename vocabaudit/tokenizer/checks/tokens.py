@@ -317,7 +317,7 @@ class LossyText(ModelCheck):
 def _rule_of(change: TextChange) -> _LossRule:
     """The rule that would explain a change.
 
-    >>> _rule_of(Change("\\u2126", "\\u03a9")).name, _rule_of(Change("É", "e")).name, _rule_of(Change("\\t", " ")).name
+    >>> tuple(_rule_of(TextChange(*pair)).name for pair in [("\\u2126", "\\u03a9"), ("É", "e"), ("\\t", " ")])
     ('NORMALIZED', 'CASE', 'SPACING')
     """
     if not change.returned:
@@ -343,7 +343,7 @@ def _bare(text: str) -> str:
 def _describe(rule: _LossRule, changes: list[TextChange]) -> str:
     """One sentence with the counts and examples of a rule.
 
-    >>> _describe(_LossRule.CASE, [Change("B", "b"), Change("A", "a"), Change("C", "c")])
+    >>> _describe(_LossRule.CASE, [TextChange("B", "b"), TextChange("A", "a"), TextChange("C", "c")])
     'Case or accents lost: 3 characters ("A" becomes "a", "B" becomes "b").'
     """
     characters = sum(len(change.text) == 1 for change in changes)
