@@ -174,7 +174,7 @@ def test_what_cannot_be_read_is_listed_as_skipped(here):
 
 def test_a_file_that_vanishes_or_turns_into_a_fifo_is_skipped(here):
     os.mkfifo("fifo")
-    batches = reader.read_all(iter(["gone", "fifo"]), marker_table([load_profile("qwen3")]))
+    batches = reader.read_all(["gone", "fifo"], marker_table([load_profile("qwen3")]))
     reasons = [skip.reason for batch in batches for skip in batch.skipped]
     assert reasons == ["unreadable: No such file or directory", "not a regular file"]
 

@@ -63,7 +63,7 @@ def read_all(
     paths: Sequence[str], table: Table, parse: bool = True, decode_json: bool = False
 ) -> Generator[Batch, None, None]:
     """Read the files, and yield the results in no fixed order. Closing it ends the workers."""
-    if len(paths) < _BATCH_SIZE:  # too few to repay the start of a process
+    if len(paths) < _FILES_FOR_WORKERS:
         reader = _FileReader(table, parse, decode_json, _is_small_job(paths))
         with reader.parser:
             for path in paths:
@@ -81,6 +81,16 @@ def read_stream(name: str, blocks: Iterable[bytes], table: Table, decode_json: b
     with reader.parser:
         reader.search(name, blocks, batch)
     return batch
+
+
+def _in_batches(paths: Sequence[str], workers: int) -> Iterator[Sequence[str]]:
+    """Large ones first, since a worker waits after each. Small ones last, so that all workers end together."""
+    start = 0
+    while start < len(paths):
+        share = (len(paths) - start) // (workers * _BATCHES_AHEAD)
+        size = min(max(share, _MIN_BATCH), _MAX_BATCH)
+        yield paths[start : start + size]
+        start += size
 
 
 def _is_small_job(paths: Sequence[str]) -> bool:

@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 MAX_MEMORY = 1 << 30  # bytes, for a bounded call
 # A bounded call is charged for processor time. By the clock it may take this many times as long, on a busy machine.
 _MAX_SLOWDOWN = 60
-_MAX_WORKERS = 8  # past that, a scan's walk cannot keep up
+_MAX_WORKERS = 8  # past that, a scan spends most of its time on the walk
 # A fork starts with its parent's address space, which counts against the memory limit of a bounded call.
 _MAX_FORKED_SPACE = 96 << 20  # bytes
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000

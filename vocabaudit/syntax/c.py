@@ -12,7 +12,7 @@ from itertools import groupby
 
 from tree_sitter import Node
 
-from ..support.text import Edit, apply
+from ..support.text import Edit
 from .language import (
     CONTROL_ESCAPES,
     Language,
@@ -27,19 +27,26 @@ from .language import (
 )
 from .source import Source
 
-_TOKEN = re.compile(
-    r"""
+_QUOTING_TOKEN = r"""
       (?P<comment> //(?:\\\r?\n|[^\n])* | /\*.*?(?:\*/|\Z) )
     | (?P<raw> (?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\( .*? (?:\)(?P=delimiter)"|\Z) )
     | (?P<quoted> (?:u8|[uUL])? (?P<quote>["'])
           (?: \\\r?\n | \\(?:\\\r?\n)*+. | (?!(?P=quote))[^\\\n] )*+ (?P<closed>(?P=quote))? )
     | (?P<number> \d(?:'?\w)* )
+"""
+_TOKEN = re.compile(
+    _QUOTING_TOKEN
+    + r"""
     | ^\ufeff?[ \t]*\#[ \t]* (?: define[ \t]+(?P<macro>\w+) | (?P<directive>\w*) )
     | (?P<name> \w+ )
     | (?P<splice> \\\r?\n )
     | (?P<sign> \#\#? | [()\n;,=] )
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+# Finds the quoted tokens many times faster, since it takes all that lies between them as one. A scan needs no more.
+_QUOTED_OR_REST = re.compile(
+    rf"""(?: [^"'/\w]++ | \w++(?!["']) | /(?![/*]) )++ | {_QUOTING_TOKEN} | \w+""", re.VERBOSE | re.DOTALL
 )
 _ASM = {"asm", "__asm", "__asm__"}
 _ASM_QUALIFIERS = {"volatile", "__volatile", "__volatile__", "inline", "__inline__", "goto"}
@@ -121,12 +128,7 @@ class C(Language):
         return [_literal(node, run, source.text) for run in runs]
 
     def stand_in(self, text: str) -> str:
-        # The grammar takes `/*` in a macro's string for a comment, and does not know a splice with CRLF in a string.
-        edits = []
-        for quoted in _preprocessor(text).between(0, len(text)):
-            spelling = text[quoted.start : quoted.end]
-            edits.append(Edit(quoted.start, quoted.end, spelling.replace("/", "_").replace("\\\r\n", "\\\n_")))
-        return _LINKAGE_GUARD.sub(_without_condition, apply(text, edits))
+        return _LINKAGE_GUARD.sub(_without_condition, _QUOTED_OR_REST.sub(_made_legible, text))
 
     def joined_parts(self, node: Node, source: Source) -> Sequence[Node]:
         if node.type == "concatenated_string":
@@ -165,6 +167,13 @@ class C(Language):
 class Cpp(C):
     name = "C++"
     literal_types = (*C.literal_types, "raw_string_literal")
+
+
+def _made_legible(token: re.Match[str]) -> str:
+    """The grammar takes `/*` in a macro's string for a comment, and does not know a splice with CRLF in a string."""
+    if token["raw"] or token["closed"]:
+        return token.group().replace("/", "_").replace("\\\r\n", "\\\n_")
+    return token.group()
 
 
 def _without_condition(guard: re.Match[str]) -> str:
