@@ -15,7 +15,6 @@ from ..core.errors import VocabauditError, brief
 from ..core.findings import Report, Skipped
 from ..core.progress import Progress, silent
 from .config import CONFIG_NAMES
-from .config import CONFIG_NAMES
 from .patterns import Patterns, repository_root, without_detour
 
 LFS_POINTER = "absent (Git LFS pointer)"
@@ -31,7 +30,7 @@ _LFS_POINTER = re.compile(
     r"oid sha256:[0-9a-f]{64}\n"
     r"size \d+\s*"
 )
-_VERSION_CONTROL_FOLDERS = frozenset([".git", ".hg", ".svn"])
+_VERSION_CONTROL_FOLDERS = (".git", ".hg", ".svn")
 _SUBMODULE_MODE = "160000"
 _SKIP_WORKTREE_TAG = "S"
 _PLAIN_INDEX = b"DIRC\0\0\0\2"  # version 2 has no room for the flag that keeps a file off the disk
@@ -50,7 +49,6 @@ class FileList:
     notes: tuple[str, ...] = ()
     since: str | None = None  # if only the files that changed since a revision are listed, that revision
     stdin_name: str | None = None  # if stdin is read too, the file that it is judged as
-    may_hold_configs: bool = True  # False if one folder was named, and the walk saw no config in a folder below it
     # Each config that applies to a file lies in or above one of these. None stands for the folders of all the files.
     config_folders: tuple[str, ...] | None = None
 
@@ -84,7 +82,6 @@ def walk(
         tuple(walker.skipped),
         tuple(walker.unsure),
         tuple(walker.notes),
-        may_hold_configs=walker.may_hold_configs,
         config_folders=walker.config_folders(),
     )
 
@@ -111,7 +108,6 @@ class _Walker:
         self._starts: list[tuple[str, int]] = []  # a folder to look for configs from, and the index of its first file
         self.files: list[str] = []
         self.unsure: list[str] = []
-        self.may_hold_configs = len(self._roots) != 1 or not self._trees
         self.excluded = 0
         self.skipped: list[Skipped] = []
         self.notes: list[str] = []
@@ -160,9 +156,12 @@ class _Walker:
             self._folder_count += 1
             self._progress("Listing folders", self._folder_count, None)
             prefix = _prefix(folder)
-            for name, entry in self._list_folder(folder).items():
+            entries = self._list_folder(folder)
+            for name in _VERSION_CONTROL_FOLDERS:
+                entries.pop(name, None)
+            for name, entry in entries.items():
                 path = prefix + name
-                if name in _VERSION_CONTROL_FOLDERS or path in self._named:  # a named path has a turn of its own
+                if path in self._named:  # it has a turn of its own
                     continue
                 if path in self._ignored:
                     self._ignored_count += 1
