@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,6 @@ from builders import cli, refusal, write
 
 from vocabaudit import load_profile, scan_paths
 from vocabaudit.report import registry
-from vocabaudit.report.recognise import is_report
 
 pytestmark = pytest.mark.usefixtures("here")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and devices")
@@ -102,10 +102,52 @@ def test_a_diff_replaces_an_earlier_diff(project, flag):
         assert cli("fix", "-m", "qwen3", "--diff", flag, "-o", "out.patch").exit_code == 0
 
 
-def test_a_list_of_paths_is_known_after_its_files_have_changed(project):
-    write({"out": "src/clean.py\nsrc/deleted.py\n"})
-    assert is_report(Path("out"), "paths")
-    assert not is_report(Path("out"), "text")
+def test_a_signed_patch_applies(project):
+    cli("fix", "-m", "qwen3", "--diff", "--raw", "-o", "out.patch")
+    subprocess.run(["git", "apply", "out.patch"], check=True)
+    assert cli(*SCAN, "src").exit_code == 0
+
+
+def test_a_list_of_paths_is_known_after_its_files_are_gone_but_a_users_list_stays(project):
+    write({"mine": "src/a.py\n"})
+    assert_refused([*SCAN, "--format", "paths"], "mine")
+    cli(*SCAN, "--format", "paths", "-o", "out")
+    Path("src/a.py").unlink()
+    assert cli(*SCAN, "--format", "paths", "-o", "out").exit_code == 0
+
+
+@pytest.mark.parametrize("format", ["text", "markdown", "html", "json", "sarif"])
+def test_a_report_is_known_after_a_copy_and_a_checkout_that_changes_its_line_ends(project, format):
+    cli(*SCAN, "--format", format, "-o", "out")
+    shutil.copyfile("out", "copy")
+    subprocess.run(["git", "add", "out"], check=True)
+    Path("out").unlink()
+    subprocess.run(["git", "-c", "core.autocrlf=true", "checkout", "-q", "--", "out"], check=True)
+    assert b"\r\n" in Path("out").read_bytes()
+    assert [cli(*SCAN, "-o", name).exit_code for name in ("out", "copy")] == [1, 1]
+
+
+@pytest.mark.parametrize("format", registry.SCAN.names())
+def test_a_file_that_quotes_a_report_or_adds_to_it_stays(project, format):
+    cli(*SCAN, "--format", format, "-o", "out")
+    report, signed = Path("out").read_text(), Path("out").stat()
+    for text in (f"My notes\n{report}", f"{report}My notes\n", report.replace("a.py", "b.py")):
+        write({"out": text})
+        os.utime("out", ns=(signed.st_atime_ns, signed.st_mtime_ns))
+        assert_refused(SCAN, "out")
+
+
+@pytest.mark.parametrize("format", ["json", "sarif", "csv", "paths", "github"])
+def test_a_program_reads_from_the_file_what_it_reads_from_stdout(project, format):
+    printed = cli(*SCAN, "--format", format).stdout
+    cli(*SCAN, "--format", format, "-o", "out")
+    read = json.loads if format in ("json", "sarif") else str
+    assert read(Path("out").read_text()) == read(printed)
+
+
+def test_a_report_without_the_sign_stays_and_the_refusal_says_what_to_do(project):
+    write({"out": cli(*SCAN).stdout})
+    assert "delete this one if it is only an old report" in refusal(cli(*SCAN, "-o", "out"))
 
 
 @posix

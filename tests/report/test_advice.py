@@ -2,11 +2,8 @@
 
 import html
 import json
-import os
 import re
-import shlex
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -43,26 +40,27 @@ def in_sarif(text):
     return in_text(rules[0]["help"]["text"]) + in_sentences(rules[0]["help"]["text"])
 
 
-@pytest.fixture
-def paste(here, tmp_path_factory):
-    """Runs a command in bash, with its placeholders filled in."""
-    programs = tmp_path_factory.mktemp("bin")
-    write({"vocabaudit": f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -P -m vocabaudit "$@"\n'}, programs)
-    (programs / "vocabaudit").chmod(0o700)
-    environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
+@pytest.fixture(scope="module")
+def upstream():
     with serving(Scripted(())) as url:
-        values = {"URL": url, "AGENT": "true", "NAME": "opencode", "MODEL": "qwen3"}
+        yield url
 
-        def run(command, exit_code=0):
-            filled = re.sub(r"(?<= )(URL|AGENT|NAME|MODEL)(?= |$)", lambda word: values[word[0]], command)
-            done = subprocess.run(
-                ["bash", "-c", filled], env=environment, capture_output=True, text=True, timeout=PATIENCE
-            )
-            assert done.returncode == exit_code, (filled, done.stderr)
-            assert not Path("ran").exists()
-            return done.stdout
 
-        yield run
+@pytest.fixture
+def paste(here, upstream):
+    """Has bash read a command, with its placeholders filled in, and runs what bash would have passed to us."""
+    values = {"URL": upstream, "AGENT": "true", "NAME": "opencode", "MODEL": "qwen3"}
+
+    def run(command, exit_code=0):
+        filled = re.sub(r"(?<= )(URL|AGENT|NAME|MODEL)(?= |$)", lambda word: values[word[0]], command)
+        script = 'vocabaudit() { printf "%s\\0" "$@"; }\n' + filled
+        *arguments, rest = subprocess.check_output(["bash", "-c", script], text=True, timeout=PATIENCE).split("\0")
+        assert (rest, Path("ran").exists()) == ("", False)
+        done = cli(*arguments)
+        assert done.exit_code == exit_code, (filled, done.stderr)
+        return done.stdout
+
+    return run
 
 
 @pytest.fixture

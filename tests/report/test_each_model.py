@@ -20,7 +20,7 @@ from vocabaudit.tokenizer import catalog
 
 ROOT = Path(__file__).parents[2]
 # Two libraries that handle tokens, and this project's own lists, which hold markers of every family.
-REAL_CODE = [Path(gguf.__file__).parent, Path(tokenizers.__file__).parent, ROOT / "tools", ROOT / "tests/models"]
+REAL_CODE = [Path(gguf.__file__).parent, Path(tokenizers.__file__).parent, ROOT / "tools", ROOT / "tests/tokenizer"]
 BOTH = ("-m", "qwen3", "-m", "tiktoken")
 SEVERITIES = {"qwen3": "medium", "tiktoken": "high"}
 

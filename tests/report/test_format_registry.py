@@ -4,28 +4,37 @@ import sys
 import pytest
 from builders import EXAMPLE
 
-from vocabaudit.report.registry import Format, Formats
+from vocabaudit.report import ci, registry
+from vocabaudit.report.blocks import WholeLine
 from vocabaudit.report.view import View
 from vocabaudit.support.harmless import Harmless
 
+TABLES = [table for table in vars(registry).values() if isinstance(table, registry.Formats)]
 
-def render_joined(parts, view):
-    yield "".join(view.text(part) for part in parts)
+
+@pytest.mark.parametrize("table", TABLES)
+def test_every_entry_loads(table):
+    assert table.names()[:2] == ["text", "json"]
+    assert all(callable(table.load(name)) for name in table.names())
 
 
 @pytest.mark.parametrize(
     ("format", "raw", "expected"),
     [
-        (Format("new"), False, "\\u003a:\\u003cthink>"),
-        (Format("new"), True, "\\u003a:<think>"),
-        (Format("new", has_own_escapes=True), False, "::<think>"),
+        ("new", False, "\\u003a:\\u003cthink>\n"),
+        ("text", False, "\\u003a:\\u003cthink>\n"),
+        ("new", True, "\\u003a:<think>\n"),
+        ("json", False, "::<think>\n"),
     ],
 )
-def test_a_new_format_is_guarded_unless_it_opts_out(format, raw, expected):
-    formats = Formats()
-    formats.register(format)(lambda: render_joined)
+def test_parts_that_join_into_a_marker_are_escaped_unless_the_format_opts_out(monkeypatch, format, raw, expected):
+    def render_joined(parts, view):
+        yield WholeLine(parts) if format == "text" else "".join(map(view.text, parts)) + "\n"
+
+    monkeypatch.setattr(ci, "render_paths", render_joined)
+    formats = registry.Formats(**{format: "ci:render_paths"})
     view = View(Harmless(also=["<think>"]), raw=raw)
-    assert "".join(formats.render("new", [":", ":<thi", "nk>"], view)) == expected
+    assert "".join(formats.render(format, [":", ":<thi", "nk>"], view)) == expected
 
 
 def test_a_run_imports_only_its_own_command_and_format():
@@ -35,6 +44,6 @@ def test_a_run_imports_only_its_own_command_and_format():
         "except SystemExit: print(*sys.modules, file=sys.stderr)"
     )
     modules = set(subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split())
-    formats = {name for name in modules if name.startswith("vocabaudit.report.formats.")}
-    assert formats == {"vocabaudit.report.ci"}
-    assert not modules & {"vocabaudit.cli.probe", "vocabaudit.probe", "vocabaudit.agents", "vocabaudit.verify"}
+    assert "vocabaudit.report.ci" in modules
+    others = ["report.scan", "report.json", "report.page", "cli.probe", "probe", "agents", "verify"]
+    assert not modules & {f"vocabaudit.{name}" for name in others}

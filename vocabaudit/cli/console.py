@@ -1,4 +1,4 @@
-"""Results to stdout or a file; warnings, errors and progress to stderr."""
+"""Results to stdout; warnings, errors and progress to stderr; and the exit codes that all commands share."""
 
 import io
 import os
@@ -8,7 +8,6 @@ import threading
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import click
@@ -18,7 +17,6 @@ from ..core.profile import Profile
 from ..core.progress import Progress, silent
 from ..core.roles import Role
 from ..support import workers
-from ..support.files import write_atomic
 from ..support.harmless import Harmless, printable, without_commands
 from ..tokenizer import catalog
 
@@ -26,6 +24,11 @@ _QUIET_SECONDS = 0.4  # shorter work shows no progress
 _REDRAW_SECONDS = 0.1
 _KNOWN_ROLES = frozenset(Role)
 _MAX_UNKNOWN_ROLES = 10  # that are named, of one profile
+OK = 0
+FOUND_PROBLEMS = 1  # findings, faults, damage, or rules that are out of date
+COULD_NOT_RUN = 2
+INTERRUPTED = 130  # what a shell reports after Ctrl-C
+
 
 # The models whose markers are escaped in messages.
 _in_use: set[Profile] = set()
@@ -106,15 +109,17 @@ def error(message: str) -> None:
     _say("error", message.split("\n", 1), [*_in_use, *catalog.load_all()])
 
 
-def write(chunks: Iterable[str], output: Path | None = None) -> None:
-    write_bytes((chunk.encode(errors="surrogateescape") for chunk in chunks), output)
+def write(pieces: Iterable[str]) -> None:
+    write_bytes(encoded(pieces))
 
 
-def write_bytes(chunks: Iterable[bytes], output: Path | None = None) -> None:
-    """Replaces the file `output` atomically, or else writes to stdout."""
-    if output:
-        write_atomic(output, chunks)
-    elif isinstance(sys.stdout.buffer, io.RawIOBase):
+def encoded(pieces: Iterable[str]) -> Iterator[bytes]:
+    return (piece.encode(errors="surrogateescape") for piece in pieces)
+
+
+def write_bytes(chunks: Iterable[bytes]) -> None:
+    """To stdout."""
+    if isinstance(sys.stdout.buffer, io.RawIOBase):
         # Under PYTHONUNBUFFERED stdout is a raw stream, whose short writes would go unnoticed. A buffer finishes them.
         with open(sys.stdout.fileno(), "wb", closefd=False) as buffered:
             _write_to_stdout(buffered, chunks)
@@ -193,12 +198,3 @@ def _figures(done: int, total: int | None) -> str:
     if done:
         return f"{done:,}"
     return ""
-
-
-# The exit codes that all commands share.
-
-
-OK = 0
-FOUND_PROBLEMS = 1  # findings, faults, damage, or rules that are out of date
-COULD_NOT_RUN = 2
-INTERRUPTED = 130  # what a shell reports after Ctrl-C

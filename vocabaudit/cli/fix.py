@@ -109,10 +109,10 @@ def _write_diff(fixes: Fixes, output: Output[Fixes], profiles: Sequence[Profile]
     """Only the diff goes to stdout, so that it can be piped. The rest of the report goes to stderr."""
     is_on_terminal = output.path is None and sys.stdout.isatty()
     if output.raw and not is_on_terminal:
-        console.write_bytes(fix.patch(fixes), output.path)
+        output.write_bytes(fix.patch(fixes))
     else:
         view = output.view(profiles)
-        console.write(fix.render_diff(fixes, view), output.path)
+        output.write_text(fix.render_diff(fixes, view))
         if fixes.changed and not view.raw:
             console.note(fix.LEGEND)
     console.note(fix.headline(fixes))

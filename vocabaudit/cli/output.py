@@ -15,8 +15,9 @@ from ..models import is_built_in
 from ..project import list_files
 from ..project.patterns import Patterns
 from ..report.registry import Formats, Result
+from ..report.sign import is_report, write_signed
 from ..report.view import View
-from ..support.files import before_each_read, open_descriptor
+from ..support.files import before_each_read, open_descriptor, write_atomic
 from ..support.harmless import Harmless
 from . import console, options
 from .options import Command
@@ -31,7 +32,7 @@ class Output(Generic[Result]):
     path: Path | None  # None stands for stdout
     raw: bool | None  # None if neither --raw nor --escape was given
     everything: bool
-    is_precious: bool = False  # `path` is a file with contents, and they are not an earlier report
+    is_precious: bool = False  # `path` is a file with contents, and they lack the sign of an earlier report
 
     @property
     def is_text_on_stdout(self) -> bool:
@@ -44,7 +45,10 @@ class Output(Generic[Result]):
             return
         target = os.path.realpath(self.path)
         if any(os.path.realpath(path) == target for path in paths if path):
-            raise click.UsageError(f"--output takes the report, which would overwrite {self.path}. Name another file.")
+            hint = ", or delete this one if it is only an old report" if self.is_precious else ""
+            raise click.UsageError(
+                f"--output takes the report, which would overwrite {self.path}. Name another file{hint}."
+            )
 
     def refuse_to_overwrite_in(self, paths: Sequence[str], excludes: Sequence[Patterns]) -> None:
         """The same for the files that a scan of these paths reads. An earlier report among them may be replaced."""
@@ -58,7 +62,19 @@ class Output(Generic[Result]):
 
     def write(self, result: Result, profiles: Iterable[Profile]) -> None:
         """Writes the report. The markers of `profiles` are those that get escaped."""
-        console.write(self.formats.render(self.format, result, self.view(profiles)), self.path)
+        self.write_text(self.formats.render(self.format, result, self.view(profiles)))
+
+    def write_text(self, pieces: Iterable[str]) -> None:
+        self.write_bytes(console.encoded(pieces))
+
+    def write_bytes(self, chunks: Iterable[bytes]) -> None:
+        """Only a file that a later run could replace gets the sign."""
+        if self.path is None:
+            console.write_bytes(chunks)
+        elif _is_stream(self.path):
+            write_atomic(self.path, chunks)
+        else:
+            write_signed(self.path, chunks, self.format)
 
     def view(self, profiles: Iterable[Profile]) -> View:
         profiles = tuple(profiles)
@@ -103,8 +119,7 @@ def reporting(formats: Formats[Result]) -> Callable[[Callable[Concatenate[Output
         @wraps(function)
         def run(format: str, output: Path | None, everything: bool, raw: bool | None, **arguments: Any) -> object:
             path = None if output == Path("-") else output
-            writing = "diff" if arguments.get("show_diff") else format
-            chosen = Output(formats, format, path, raw, everything, _is_precious(path, writing))
+            chosen = Output(formats, format, path, raw, everything, _is_precious(path))
             chosen.refuse_to_overwrite(_input_files(arguments))
             if chosen.is_precious:
                 chosen.refuse_to_overwrite([*arguments.get("paths", ()), "/dev/stdin"])
@@ -121,12 +136,10 @@ def _is_stream(path: Path) -> bool:
     return open_descriptor(path) is not None or (os.path.exists(path) and not os.path.isfile(path))
 
 
-def _is_precious(path: Path | None, writing: str) -> bool:
+def _is_precious(path: Path | None) -> bool:
     if path is None or not os.path.isfile(path) or _is_stream(path):
         return False
-    from ..report.recognise import is_report  # only a run that replaces a file needs it
-
-    return not is_report(path, writing)
+    return not is_report(path)
 
 
 def _input_files(arguments: Mapping[str, Any]) -> list[str | Path | None]:

@@ -16,7 +16,7 @@ from ..agents import LAUNCHABLE, recognise
 from ..agents.interface import Launchable
 from ..agents.protect import rules_in_place
 from ..project.config import Config
-from ..report.verify import render_after_run
+from ..report.verify import after_run
 from ..report.view import View
 from ..report.words import count
 from ..run.child import ENDING_SIGNALS, KILLED_BY_SIGNAL, CannotStartError
@@ -184,10 +184,10 @@ def _print_edits(edits: "EditCheck", log: LogFile) -> None:
     harmless = Harmless(edits.profiles)
     given = options.current(edits.profiles)._replace(are_models_configured=not edits.can_name_models)
     # The snapshot is gone, so the log keeps what does not fit on a screen.
-    log.append("".join(render_after_run(edits.result, View(harmless, everything=True, invocation=given))))
+    log.append(after_run(edits.result, View(harmless, everything=True, invocation=given)))
     is_for_a_person = sys.stderr.isatty()
     view = View(harmless, raw=is_for_a_person, color=is_for_a_person and is_color_allowed(), invocation=given)
-    click.echo("".join(render_after_run(edits.result, view)), err=True, nl=False)
+    click.echo(after_run(edits.result, view), err=True, nl=False)
 
 
 def _explain_exit_code(edits: "EditCheck") -> None:

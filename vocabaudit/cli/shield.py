@@ -1,4 +1,4 @@
-"""`vocabaudit shield`: the proxy, and the codec as a filter."""
+"""`vocabaudit shield`: the proxy, and the codec as a filter. `run` takes the proxy's flags from here."""
 
 import codecs
 import os

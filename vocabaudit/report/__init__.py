@@ -1,17 +1,16 @@
 """Turns a command's result into text. Nothing here prints.
 
-    interface.py   what a renderer is
     registry.py    which formats each command has
-    formats/       the renderers
-    view.py        escaping, colour and layout
-    words.py       the sentences that formats share; *_words.py have those of other commands than scan
-    explain.py     what a finding is to each of its models
-    ranking.py     the order of files for a person, by their kinds and their history
-    outline.py     what to show when there is little room
-    advice.py      what to do next; commands.py builds the commands, from the run's arguments (invocation.py)
-    cures.py       the advice that depends on where a fault lies
-    recognise.py   whether a file is an earlier report
+    blocks.py      what reports for people are made of, and how that is written as text and as Markdown
+    scan.py, audit.py, probe.py, fix.py, verify.py, listings.py    those reports
+    page/          the HTML pages, with their templates, styles and scripts
+    json.py, csv.py, ci.py    the formats for programs
+    view.py        the reader's choices, escaping and colour
+    words.py       the sentences that formats share
+    outline.py     the order of a scan's files, and what to show when there is little room
+    advice.py      what to do next; cures.py has what depends on where a fault lies, and commands.py builds commands
+    sign.py        how `-o` knows an earlier report
 
-To add a format, write a function such as `render_scan(report, view)` in a new module of formats/ (paths.py is the
-shortest example), and register it in registry.py. `--format` then offers it.
+To add a format, write a function such as `render_paths(report, view)` in ci.py, and name it in registry.py. `--format`
+then offers it.
 """

@@ -7,17 +7,17 @@ from ..core.findings import FileReport, Report
 from ..project.kinds import foreign_files
 from ..syntax import LANGUAGES
 from . import cures
-from .commands import MODEL, MOST_PATHS, NO_ARGUMENTS, Command, Commands, Invocation, Step
+from .commands import MODEL, MOST_PATHS, NO_ARGUMENTS, Commands, Invocation, NextStep, ShellCommand
 from .view import View
 from .words import some
 
-__all__ = ["Step", "accept_step", "commands_for", "for_scan"]
+__all__ = ["NextStep", "accept_step", "commands_for", "for_scan"]
 
 _BASELINE = "vocabaudit-baseline.json"
 _SECONDS_FOR_GIT = 2
 
 
-def for_scan(report: Report, view: View) -> list[Step]:
+def for_scan(report: Report, view: View) -> list[NextStep]:
     """What to do next, the most useful step first. A report that is narrowed to one model gets that model's commands.
 
     >>> from vocabaudit import scan_paths
@@ -43,25 +43,25 @@ def for_scan(report: Report, view: View) -> list[Step]:
     return steps
 
 
-def accept_step(view: View, files: Sequence[str], are_all: bool = False) -> Step:
+def accept_step(view: View, files: Sequence[str], are_all: bool = False) -> NextStep:
     """For all the models of the scan, even in a narrowed report, since they share the baseline."""
     command = Commands(view.invocation.profiles, view.invocation, view.harmless).accept(files, are_all)
     return command.step("If the code is right as it is, accept what is new, and commit the baseline.")
 
 
-def _remove_new(files: Sequence[FileReport], report: Report, commands: Commands) -> Step:
+def _remove_new(files: Sequence[FileReport], report: Report, commands: Commands) -> NextStep:
     """`fix` knows no baseline, so it is only for files in which it would touch nothing that was accepted."""
     all_new = [file for file in files if not any(one.accepted for one in file.findings + file.unlisted)]
     fixable = _fixable(all_new, report)
     if len(fixable) == len(files) <= MOST_PATHS and not cures.client_names(report.profiles):
         return commands.fix_only(fixable).step("Respell the new literals, so that they are safe to read.")
-    return Step("Remove each new marker, or respell its literal, such as by an escape for its first character.")
+    return NextStep("Remove each new marker, or respell its literal, such as by an escape for its first character.")
 
 
-def _without_gate(report: Report, with_new: Sequence[FileReport], commands: Commands) -> list[Step]:
+def _without_gate(report: Report, with_new: Sequence[FileReport], commands: Commands) -> list[NextStep]:
     """With no baseline, or with nothing new. A file whose findings are accepted stays unsafe to edit."""
     if not any(file.verdict == "shield" for file in report.files):
-        return [Step("Review an agent's changes to these lines.")] if report.files else []
+        return [NextStep("Review an agent's changes to these lines.")] if report.files else []
     steps = _cures(report, commands)
     if any(file.verdict == "shield" for file in with_new) and not commands.reads_only_stdin:
         steps.append(_start_baseline(commands))
@@ -82,7 +82,7 @@ def _as_command_line(report: Report) -> Invocation:
     return Invocation(report.profiles, paths=paths, excludes=report.excludes, since=report.since, own_flags=flags)
 
 
-def _cures(report: Report, commands: Commands) -> list[Step]:
+def _cures(report: Report, commands: Commands) -> list[NextStep]:
     at_risk = {name for file in report.files for name in file.unsafe_for}
     clients = [name for name in cures.client_names(report.profiles) if name in at_risk]
     models = sorted(at_risk.difference(clients))
@@ -101,14 +101,14 @@ def _cures(report: Report, commands: Commands) -> list[Step]:
     return steps
 
 
-def _start_baseline(commands: Commands) -> Step:
+def _start_baseline(commands: Commands) -> NextStep:
     if os.path.lexists(_BASELINE):  # updating it would accept findings that nobody has looked at
         return commands.scan_all("--baseline", _BASELINE).step("To fail CI on new findings only, use the baseline.")
     command = commands.scan_all("--baseline", _BASELINE, "--update-baseline")
     return command.step("To fail CI on new findings only, record these. In CI, leave out --update-baseline.")
 
 
-def _fix_command(report: Report, commands: Commands) -> Command | None:
+def _fix_command(report: Report, commands: Commands) -> ShellCommand | None:
     """None if `fix` would leave every file. A command that names files must not thereby choose a vendored one."""
     if not _fixable(report.files, report):
         return None

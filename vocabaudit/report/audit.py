@@ -1,4 +1,7 @@
-"""The verdict of an audit, and the sentences that all of its formats share."""
+"""An audit for a person to read: the verdict, the problems, what sets models apart, and then the markers.
+
+The other formats take their verdicts and sentences from here.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,17 +11,41 @@ from typing import NamedTuple
 from ..core.profile import Marker, Problem, Profile
 from ..core.roles import Role
 from ..tokenizer import catalog, compare
-from ..tokenizer import compare as aspects
 from ..tokenizer.compare import Agreement, Difference, agreement
 from . import cures, words
+from .blocks import (
+    Block,
+    Gap,
+    Grid,
+    Heading,
+    Items,
+    Paragraph,
+    Phrase,
+    Styled,
+    WholeLine,
+    as_text,
+    code,
+    dim,
+    ours,
+    prose,
+    strong,
+    titled_list,
+    titles,
+)
 from .commands import Commands
-from .view import Cell, Styled, View
+from .view import View
 from .words import count, some
 
-_ASPECTS = (aspects.MARKERS, aspects.STOP_TOKENS, aspects.PADDING, aspects.TOKEN_TYPES, aspects.TEMPLATES)
+_ASPECTS = (compare.MARKERS, compare.STOP_TOKENS, compare.PADDING, compare.TOKEN_TYPES, compare.TEMPLATES)
 _DIGEST_SHOWN = 12
 _NAMES_LISTED = 3
 _TOKENS_LISTED = 8
+_IDS_LISTED = 8
+_LINES_ON_A_SCREEN = 40
+_LEAST_ROWS = 6  # of markers, however long the rest is
+_MOST_SENTENCES = 4  # of each kind: problems, checks not made, and differences
+_PAIR = 2  # two models are compared in more detail than three or more
+_LEVEL_STYLES = {"error": "critical", "warning": "caution"}
 
 
 class Fitness(StrEnum):
@@ -37,11 +64,189 @@ class Verdict(NamedTuple):
     style: str
 
 
-class Answer(NamedTuple):
+class Conclusion(NamedTuple):
     """The sentence that sums up a comparison, and the style in which to show it."""
 
     sentence: str
     style: str
+
+
+def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[Block]:
+    """Text fits a screen. Markdown leaves nothing out, but for long lists of names."""
+    found = agreement(profiles) if len(profiles) > 1 else None
+    unchecked = not_checked(profiles, view.everything)
+    opening = [*_verdicts(profiles, found, view)]
+    if view.is_markdown:
+        opening += titled_list("Problems", _problem_items(profiles))
+        opening += titled_list("Not checked", unchecked)
+    else:
+        opening += _sentences(unchecked, "reason", view)
+        opening += _first_problems(profiles, view)
+    if found:
+        opening += _differences(profiles, found, view)
+    opening += _models(profiles, view)
+    yield from opening
+
+    rows = compare.rows(profiles, fold=not view.everything)
+    if view.everything or view.is_markdown:
+        yield from _markers(profiles, rows, view)
+    else:
+        # Four lines go to the table's header, the space above it and the lines below it.
+        room = max(_LINES_ON_A_SCREEN - len(list(as_text(opening, view))) - 4, _LEAST_ROWS)
+        yield from _first_markers(profiles, found, rows, room, view)
+    if view.is_markdown:
+        notes: list[Phrase] = []
+        for profile in profiles:
+            notes += [[code(profile.name), f": {note}"] for note in [*hard_to_write(profile), *profile.notes]]
+        yield from titled_list("Notes", notes)
+
+
+def _verdicts(profiles: Sequence[Profile], found: Agreement | None, view: View) -> Iterator[Block]:
+    if view.is_markdown:
+        yield Heading(overall(profiles).sentence, level=2)
+    else:
+        for one in map(verdict, profiles) if len(profiles) == _PAIR else [overall(profiles)]:
+            yield Paragraph(Styled(one.sentence, one.style))
+    if found:
+        answer = comparison(found)
+        yield Paragraph(strong(ours(answer.sentence, answer.style)))
+
+
+def _problem_items(profiles: Sequence[Profile]) -> list[Phrase]:
+    items: list[Phrase] = []
+    for name, problem in problems(profiles):
+        who = f" in {name}" if len(profiles) > 1 else ""
+        items.append([strong(Styled(problem.level)), " ", code(problem.id), who, ": ", problem.message])
+    return items
+
+
+def _first_problems(profiles: Sequence[Profile], view: View) -> Iterator[Block]:
+    found = problems(profiles)
+    shown = found if view.everything else found[:_MOST_SENTENCES]
+    for name, problem in shown:
+        who = f" in {name}" if len(profiles) > 1 else ""
+        files = f" ({some(problem.files)})" if problem.files else ""
+        level = Styled(problem.level, _LEVEL_STYLES[problem.level])
+        yield Heading([level, Styled(f": {problem.id}{who}{files}", "bold")])
+        yield Paragraph(problem.message, indent=2)
+    if left_out := found[len(shown) :]:
+        ids = some(dict.fromkeys(problem.id for _, problem in left_out), _IDS_LISTED)
+        yield Gap()
+        yield Paragraph(f"and {count(len(left_out), 'more problem')}: {ids}. --all shows every one.")
+
+
+def _differences(profiles: Sequence[Profile], found: Agreement, view: View) -> Iterator[Block]:
+    differences = [difference(each, view.everything) for each in found.differences]
+    gaps = not_compared(found, view.everything)
+    if view.is_markdown:
+        yield from titled_list("Comparison", differences + gaps)
+    elif differences or gaps:
+        yield Heading("Comparison")
+        yield from _sentences(namesakes(profiles) if differences else [], "model", view)
+        yield from _sentences(differences, "difference", view)
+        yield from _sentences(gaps, "gap", view)
+
+
+def _sentences(sentences: Sequence[str], noun: str, view: View) -> Iterator[Block]:
+    shown = sentences if view.everything else sentences[:_MOST_SENTENCES]
+    yield Items(shown, indent=2, hanging=2)
+    if len(shown) < len(sentences):
+        yield dim(f"  and {count(len(sentences) - len(shown), f'more {noun}')}. --all shows every one.")
+
+
+def _models(profiles: Sequence[Profile], view: View) -> Iterator[Block]:
+    if view.is_markdown:
+        yield Heading("Markers")
+        yield _overview(profiles, ["model", "verdict", "markers", "evidence", "source"], view)
+        return
+    yield Gap()
+    if len(profiles) <= _PAIR or view.everything:
+        for profile in profiles:
+            yield from _introduction(profile)
+        return
+    yield _overview(profiles, ["model", "verdict", "evidence", "markers"], view)
+    if with_notes := [profile.name for profile in profiles if profile.notes]:
+        yield dim(f"--all shows the notes on {some(with_notes)}.")
+
+
+def _introduction(profile: Profile) -> Iterator[Block]:
+    yield WholeLine(Styled(f"{profile.name}: {words.summary(profile)}", "bold"))
+    lines = [
+        f"Source: {profile.source}",
+        f"Evidence: {words.evidence(profile)} ({words.EVIDENCE[profile.evidence]})",
+        *hard_to_write(profile),
+        *(f"Note: {note}" for note in profile.notes),
+    ]
+    yield Items(lines, indent=2, hanging=2)
+
+
+def _overview(profiles: Sequence[Profile], columns: Sequence[str], view: View) -> Grid:
+    rows = []
+    for profile in profiles:
+        own = verdict(profile)
+        cells: dict[str, Phrase] = {
+            "model": code(profile.name),
+            "verdict": Styled(own.fitness, own.style),
+            "markers": words.summary(profile),
+            "evidence": words.evidence(profile),
+            "source": code(profile.source),
+        }
+        rows.append([cells[column] for column in columns])
+    return Grid(titles(view, *columns), rows)
+
+
+def _first_markers(
+    profiles: Sequence[Profile], found: Agreement | None, rows: Sequence[compare.Row], room: int, view: View
+) -> Iterator[Block]:
+    if found and len(profiles) == _PAIR:
+        different = {row.texts[0] for row in found.markers}
+        rows = [row for row in rows if row.texts[0] in different]
+    # Under-trained tokens come by the hundred, and would push the chat format off the screen.
+    shown = sorted(rows, key=lambda row: row.marker.role == Role.UNDERTRAINED)[:room]
+    shown.sort(key=lambda row: row.severity, reverse=True)
+    yield from _markers(profiles, shown, view)
+    # One row can stand for a whole numbered family.
+    if left_out := sum(len(row.texts) for row in rows) - sum(len(row.texts) for row in shown):
+        yield dim(f"and {count(left_out, 'more marker')}. --all shows every one.")
+
+
+def _markers(profiles: Sequence[Profile], rows: Sequence[compare.Row], view: View) -> Iterator[Block]:
+    if not rows and not view.is_markdown:
+        return
+    yield Gap()
+    if len(profiles) == 1:
+        yield Grid(titles(view, "severity", "marker", "id", "kind", "reason"), [_details(row, view) for row in rows])
+        return
+    with_ids = len(profiles) == _PAIR and not view.is_markdown
+    table = [[_label(row, view), *(_rating(marker, with_ids, view) for marker in row.cells)] for row in rows]
+    yield Grid([*titles(view, "marker"), *(code(profile.name) for profile in profiles)], table)
+
+
+def _details(row: compare.Row, view: View) -> list[Phrase]:
+    marker = row.marker
+    token_id = _nothing(view) if marker.id is None else ours(str(marker.id))
+    return [Styled(marker.severity, marker.severity), _label(row, view), token_id, marker.kind, prose(marker.reason)]
+
+
+def _label(row: compare.Row, view: View) -> Phrase:
+    """What a table calls a row. A lossy character gets its code point, since it may look like another."""
+    first, *others = row.texts
+    rest = f" and {len(others):,} like it" if others else code_point(row)
+    return [code(first if view.is_markdown else visible(first)), ours(rest)]
+
+
+def _rating(marker: Marker | None, with_id: bool, view: View) -> Styled:
+    if marker is None:
+        return _nothing(view, "dim")
+    if not with_id:
+        return ours(marker.severity, marker.severity)
+    detail = marker.kind if marker.id is None else f"id {marker.id}"
+    return Styled(f"{marker.severity} ({detail})", marker.severity)
+
+
+def _nothing(view: View, style: str = "") -> Styled:
+    """An empty cell. In text, which has no lines between columns, a dash holds its place."""
+    return Styled("" if view.is_markdown else "-", style)
 
 
 def listed(items: Iterable[str]) -> str:
@@ -150,20 +355,20 @@ def not_checked(profiles: Sequence[Profile], everything: bool = False) -> list[s
     return lines
 
 
-def comparison(found: Agreement) -> Answer:
+def comparison(found: Agreement) -> Conclusion:
     """The answer of a comparison. "They agree" is said only if everything was compared."""
     different = list(dict.fromkeys(difference.aspect for difference in found.differences))
     if found.markers:
         different.append(f"{len(found.markers):,} of {count(found.total_markers, 'marker')}")
     if different:
-        return Answer(f"They differ in {listed(different)}.", "high")
+        return Conclusion(f"They differ in {listed(different)}.", "high")
     missing = [gap.aspect for gap in found.gaps]
-    same = [aspect for aspect in _ASPECTS if aspect not in missing and aspect != aspects.MARKERS]
+    same = [aspect for aspect in _ASPECTS if aspect not in missing and aspect != compare.MARKERS]
     markers = count(found.total_markers, "marker")
     if missing:
         sentence = f"No difference was found in {listed(['markers', *same])}, but not everything could be compared."
-        return Answer(sentence, "caution")
-    return Answer(f"They agree on {listed([f'all {markers}', *same])}.", "good")
+        return Conclusion(sentence, "caution")
+    return Conclusion(f"They agree on {listed([f'all {markers}', *same])}.", "good")
 
 
 def namesakes(profiles: Sequence[Profile]) -> list[str]:
@@ -208,10 +413,10 @@ def difference(found: Difference, everything: bool = False) -> str:
 def _describe(aspect: str, items: Sequence[str], everything: bool) -> str:
     if not items:
         return "none"
-    if aspect == aspects.TEMPLATES:
+    if aspect == compare.TEMPLATES:
         digests = _some_or_all((digest[:_DIGEST_SHOWN] for digest in items), everything)
         return f"{count(len(items), 'template')} (digest {digests})"
-    if aspect == aspects.TOKEN_TYPES:
+    if aspect == compare.TOKEN_TYPES:
         return f"it as {items[0]}"
     return _some_or_all(map(visible, items), everything, _TOKENS_LISTED)
 
@@ -223,14 +428,6 @@ def visible(text: str) -> str:
     " attRot" attRot
     """
     return text if text == text.strip() else f'"{text}"'
-
-
-def label(row: compare.Row) -> str:
-    """What a table calls a row. A lossy character gets its code point, since it may look like another."""
-    first, *others = row.texts
-    if others:
-        return f"{visible(first)} and {len(others):,} like it"
-    return visible(first) + code_point(row)
 
 
 def code_point(row: compare.Row) -> str:
@@ -253,155 +450,3 @@ def hard_to_write(profile: Profile, most: int = 4) -> list[str]:
         characters = count(len(lossy), "lossy character")
         lines.append(f"{characters}, which the tokenizer gives back as other text: {some(lossy, most)}")
     return lines
-
-
-# An audit for a person to read: the verdict, the problems, what sets models apart, and then the markers.
-
-
-_LINES_ON_A_SCREEN = 40
-_LEAST_ROWS = 6  # of markers, however long the rest is
-_MOST_SENTENCES = 4  # of each kind: problems, checks not made, and differences
-_PAIR = 2  # two models are compared in more detail than three or more
-_LEVEL_STYLES = {"error": "critical", "warning": "caution"}
-
-
-def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
-    found = agreement(profiles) if len(profiles) > 1 else None
-    opening = [*_verdicts(profiles, found, view), *_problems(profiles, view)]
-    if found:
-        opening += _differences(profiles, found, view)
-    opening.append("\n")
-    if len(profiles) <= _PAIR or view.everything:
-        for profile in profiles:
-            opening += _introduction(profile, view)
-    else:
-        opening += _overview(profiles, view)
-    yield from opening
-    # Four lines go to the table's header, the space above it and the lines below it.
-    room = max(_LINES_ON_A_SCREEN - len(opening) - 4, _LEAST_ROWS)
-    yield from _markers(profiles, found, room, view)
-
-
-def _verdicts(profiles: Sequence[Profile], found: Agreement | None, view: View) -> Iterator[str]:
-    if len(profiles) == _PAIR:
-        verdicts = [verdict(profile) for profile in profiles]
-    else:
-        verdicts = [overall(profiles)]
-    for one in verdicts:
-        yield from view.paragraph(one.sentence, one.style)
-    if found:
-        answer = comparison(found)
-        yield from view.paragraph(answer.sentence, answer.style)
-    yield from _sentences(not_checked(profiles, view.everything), "reason", view)
-
-
-def _problems(profiles: Sequence[Profile], view: View) -> Iterator[str]:
-    found = problems(profiles)
-    shown = found if view.everything else found[:_MOST_SENTENCES]
-    for name, problem in shown:
-        who = f" in {name}" if len(profiles) > 1 else ""
-        files = f" ({words.some(problem.files)})" if problem.files else ""
-        yield "\n"
-        yield view.text(problem.level, _LEVEL_STYLES[problem.level]) + view.line(f": {problem.id}{who}{files}", "bold")
-        yield from view.paragraph(problem.message, indent="  ")
-    left_out = found[len(shown) :]
-    if left_out:
-        ids = words.some(dict.fromkeys(problem.id for _, problem in left_out), 8)
-        yield "\n"
-        yield from view.paragraph(f"and {words.count(len(left_out), 'more problem')}: {ids}. --all shows every one.")
-
-
-def _differences(profiles: Sequence[Profile], found: Agreement, view: View) -> Iterator[str]:
-    if found.differences or found.gaps:
-        yield "\n"
-        yield view.line("Comparison", "bold")
-    if found.differences:
-        yield from _sentences(namesakes(profiles), "model", view)
-    differences = [difference(each, view.everything) for each in found.differences]
-    yield from _sentences(differences, "difference", view)
-    yield from _sentences(not_compared(found, view.everything), "gap", view)
-
-
-def _sentences(sentences: Sequence[str], noun: str, view: View) -> Iterator[str]:
-    shown = sentences if view.everything else sentences[:_MOST_SENTENCES]
-    for sentence in shown:
-        yield from view.paragraph(sentence, indent="  ", hanging="  ")
-    if len(shown) < len(sentences):
-        left_out = words.count(len(sentences) - len(shown), f"more {noun}")
-        yield view.line(f"  and {left_out}. --all shows every one.", "dim")
-
-
-def _introduction(profile: Profile, view: View) -> Iterator[str]:
-    yield view.line(f"{profile.name}: {words.summary(profile)}", "bold")
-    lines = [
-        f"Source: {profile.source}",
-        f"Evidence: {words.evidence(profile)} ({words.EVIDENCE[profile.evidence]})",
-        *hard_to_write(profile),
-        *(f"Note: {note}" for note in profile.notes),
-    ]
-    for line in lines:
-        yield from view.paragraph(line, indent="  ", hanging="  ")
-
-
-def _overview(profiles: Sequence[Profile], view: View) -> Iterator[str]:
-    table: list[list[Cell]] = []
-    for profile in profiles:
-        own = verdict(profile)
-        fitness = Styled(own.fitness, own.style)
-        table.append([profile.name, fitness, words.evidence(profile), words.summary(profile)])
-    yield from view.table(["model", "verdict", "evidence", "markers"], table)
-    with_notes = [profile.name for profile in profiles if profile.notes]
-    if with_notes:
-        yield view.line(f"--all shows the notes on {words.some(with_notes)}.", "dim")
-
-
-def _markers(profiles: Sequence[Profile], found: Agreement | None, room: int, view: View) -> Iterator[str]:
-    rows = compare.rows(profiles, fold=not view.everything)
-    if view.everything:
-        shown = rows
-    else:
-        if found and len(profiles) == _PAIR:
-            different = {row.texts[0] for row in found.markers}
-            rows = [row for row in rows if row.texts[0] in different]
-        # Under-trained tokens come by the hundred, and would push the chat format off the screen.
-        shown = sorted(rows, key=lambda row: row.marker.role == Role.UNDERTRAINED)[:room]
-        shown.sort(key=lambda row: row.severity, reverse=True)
-    if not shown:
-        return
-    yield "\n"
-    if len(profiles) == 1:
-        yield from view.table(["severity", "marker", "id", "kind", "reason"], [_details(row) for row in shown])
-    else:
-        yield from _side_by_side(profiles, shown, view)
-    left_out = _count_markers(rows) - _count_markers(shown)
-    if left_out:
-        yield view.line(f"and {words.count(left_out, 'more marker')}. --all shows every one.", "dim")
-
-
-def _count_markers(rows: Sequence[compare.Row]) -> int:
-    """One row can stand for a whole numbered family."""
-    return sum(len(row.texts) for row in rows)
-
-
-def _details(row: compare.Row) -> list[Cell]:
-    marker = row.marker
-    token_id = "-" if marker.id is None else str(marker.id)
-    return [Styled(marker.severity, marker.severity), label(row), token_id, marker.kind, marker.reason]
-
-
-def _side_by_side(profiles: Sequence[Profile], rows: Sequence[compare.Row], view: View) -> Iterator[str]:
-    names = [profile.name for profile in profiles]
-    table: list[list[Cell]] = []
-    for row in rows:
-        ratings = [_rating(marker, with_id=len(profiles) == _PAIR) for marker in row.cells]
-        table.append([label(row), *ratings])
-    return view.table(["marker", *names], table)
-
-
-def _rating(marker: Marker | None, with_id: bool) -> Styled:
-    if marker is None:
-        return Styled("-", "dim")
-    if not with_id:
-        return Styled(marker.severity, marker.severity)
-    detail = marker.kind if marker.id is None else f"id {marker.id}"
-    return Styled(f"{marker.severity} ({detail})", marker.severity)

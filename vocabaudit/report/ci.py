@@ -1,10 +1,9 @@
-"""SARIF 2.1.0, within the limits of GitHub code scanning."""
+"""A scan for CI and for scripts: SARIF, GitHub's annotations, and a list of paths."""
 
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
-from importlib.metadata import version
 from typing import Any
 from urllib.parse import quote
 
@@ -13,20 +12,24 @@ from ..core.profile import Severity
 from ..project.patterns import checkout
 from ..support.harmless import printable, without_commands
 from . import advice, cures, outline, words
-from .advice import accept_step, commands_for
 from .view import View
 from .words import Explainer
 
 MAX_RESULTS = 25_000  # GitHub refuses a file with more
 _SHOWN_BY_GITHUB = 5_000
-
 _SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _CAUSE = "The model reads this string as one piece of its chat format, and cannot write it as content."
 _ACCEPT = "If the code is right as it is, accept the finding in vocabaudit.toml or in a baseline."
 _FIX = "Spell the literal so that it has the same value and holds no marker."
+# What GitHub wants escaped in a command's message, and in its properties.
+_MESSAGE = str.maketrans({"%": "%25"})
+_PROPERTY = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A", ":": "%3A", ",": "%2C"})
 
 
 def render_sarif(report: Report, view: View) -> Iterator[str]:
+    """SARIF 2.1.0, within the limits of GitHub code scanning."""
+    from importlib.metadata import version  # slow to import
+
     listed = report if view.everything else outline.without_accepted(report)
     # By identity, since two files can hold equal findings.
     included = {id(finding) for _, finding in most_urgent(listed, MAX_RESULTS)}
@@ -136,19 +139,12 @@ def _location(path: str, finding: Finding) -> dict[str, Any]:
     }
 
 
-# Workflow commands, which GitHub Actions shows as annotations on a pull request.
-
-
-# What GitHub wants escaped in a command's message, and in its properties.
-_MESSAGE = str.maketrans({"%": "%25"})
-_PROPERTY = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A", ":": "%3A", ",": "%2C"})
-
-
 def render_annotations(report: Report, view: View) -> Iterator[str]:
+    """Workflow commands, which GitHub Actions shows as annotations on a pull request."""
     explainer = Explainer(report)
     root = checkout()
     clients = [] if report.survey else cures.client_names(report.profiles)
-    commands = commands_for(report, view)
+    commands = advice.commands_for(report, view)
 
     @cache
     def advice_for(names: tuple[str, ...]) -> list[str]:
@@ -156,7 +152,7 @@ def render_annotations(report: Report, view: View) -> Iterator[str]:
 
     @cache
     def accepting(path: str) -> list[str]:
-        return [accept_step(view, [path]).in_one_line()] if view.invocation.has_baseline else []
+        return [advice.accept_step(view, [path]).in_one_line()] if view.invocation.has_baseline else []
 
     # GitHub shows only the first few of a step, so the order matters.
     for file, finding in most_urgent(report, words.count_findings(report)):
@@ -170,15 +166,13 @@ def render_annotations(report: Report, view: View) -> Iterator[str]:
         else:  # GitHub takes columns only within one line
             place = f"file={path},line={finding.line},endLine={end.line}"
         consequence = explainer.consequence(finding)
-        advice = advice_for(tuple(name for name in clients if name in finding.models)) + accepting(file.path)
-        text = " ".join([f"{explainer.sentence(finding)}. When an agent edits this, {consequence}.", *advice])
+        steps = advice_for(tuple(name for name in clients if name in finding.models)) + accepting(file.path)
+        text = " ".join([f"{explainer.sentence(finding)}. When an agent edits this, {consequence}.", *steps])
         yield f"::{level} {place},title=vocabaudit%3A {finding.severity}::{view.text(text).translate(_MESSAGE)}\n"
 
 
-# The files that an agent should not edit unshielded, one a line.
-
-
 def render_paths(report: Report, view: View) -> Iterator[str]:
+    """The files that an agent should not edit unshielded, one a line."""
     for path in sorted(file.path for file in report.files if file.verdict == "shield"):
         # As git does, quote a name that would break the line or drive a terminal.
         needs_quotes = path != without_commands(printable(path)) or path.startswith('"')

@@ -12,6 +12,10 @@ from ..support import shell
 from ..support.harmless import Harmless
 from ..tokenizer import catalog
 
+STDIN = "-"
+MOST_PATHS = 12  # in one command; pre-commit passes hundreds
+
+
 # How a command was invoked, so that its advice can name the same models and paths.
 
 
@@ -36,10 +40,6 @@ class Invocation(NamedTuple):
 NO_ARGUMENTS = Invocation()
 
 
-STDIN = "-"
-MOST_PATHS = 12  # in one command; pre-commit passes hundreds
-
-
 class Word(NamedTuple):
     """A word of a command that needs a remark. Most are placeholders, which the user must replace."""
 
@@ -57,7 +57,7 @@ _PIPE = Word(STDIN, "the same text, piped in")
 Words = list[str | Word]
 
 
-class Step(NamedTuple):
+class NextStep(NamedTuple):
     """A sentence, and the command that does what it says, if there is one. Formats show it on a line of its own."""
 
     sentence: str
@@ -68,14 +68,14 @@ class Step(NamedTuple):
         return f"{self.sentence} Run `{self.command}`." if self.command else self.sentence
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """A line for a shell, and the sentence that says what is left to fill in, if anything is."""
 
     line: str
     legend: str = ""
 
-    def step(self, sentence: str) -> Step:
-        return Step(f"{sentence} {self.legend}".rstrip(), self.line)
+    def step(self, sentence: str) -> NextStep:
+        return NextStep(f"{sentence} {self.legend}".rstrip(), self.line)
 
 
 class Commands:
@@ -111,14 +111,14 @@ class Commands:
     def for_models(self, profiles: Iterable[Profile]) -> "Commands":
         return Commands(profiles, self._invocation, self._harmless, self._files)
 
-    def build(self, *words: str | Word) -> Command:
+    def build(self, *words: str | Word) -> ShellCommand:
         """Any command of ours."""
         texts = [word.text if isinstance(word, Word) else word for word in ("vocabaudit", *words)]
         meanings = [f"{word.text} is {word.meaning}" for word in dict.fromkeys(words) if isinstance(word, Word)]
         legend = ", and ".join(meanings) + "." if meanings else ""
-        return Command(" ".join(shell.quote(text, self._harmless) for text in texts), legend)
+        return ShellCommand(" ".join(shell.quote(text, self._harmless) for text in texts), legend)
 
-    def run(self) -> Command:
+    def run(self) -> ShellCommand:
         """The shield cannot help a client, so it gets the other models. A server among them is the upstream.
 
         `run` takes no models from a config, so they are named even then.
@@ -130,7 +130,7 @@ class Commands:
         models = [] if is_audited else _model_flags(profiles)
         return self.build("run", "--upstream", upstream, *models, *self._config_from_here(), "--", _AGENT)
 
-    def fix(self, *flags: str) -> Command:
+    def fix(self, *flags: str) -> ShellCommand:
         # `fix` has no --since, and must not rewrite the files that the scan left out.
         if self._invocation.since or len(self._on_disk) > MOST_PATHS:
             paths = _path_words(self._files) or [_PATHS]
@@ -138,7 +138,7 @@ class Commands:
             paths = _path_words(self._on_disk)
         return self.build("fix", *paths, *self._settings(), *self._excludes(), *flags)
 
-    def protect(self) -> Command:
+    def protect(self) -> ShellCommand:
         """For the whole project, at whose root an agent looks for its settings."""
         root = self._project_root()
         paths = [] if root == Path.cwd() else [as_path(os.path.relpath(root))]
@@ -147,10 +147,10 @@ class Commands:
         models = [] if finds_models else _model_flags(self._profiles)
         return self.build("protect", *paths, *models, *config, *self._budget(), "--agent", _AGENT_NAME)
 
-    def verify(self, *flags: str) -> Command:
+    def verify(self, *flags: str) -> ShellCommand:
         return self.build("verify", *self._settings(), *self._invocation.own_flags, *flags)
 
-    def scan(self, *flags: str | Word) -> Command:
+    def scan(self, *flags: str | Word) -> ShellCommand:
         """The same scan again, with more flags."""
         given = self._invocation
         words = [*_path_words(self._on_disk), *self._stdin(), *self._settings(), *self._excludes(), *given.own_flags]
@@ -160,7 +160,7 @@ class Commands:
             words += ["--baseline", given.baseline]
         return self.build("scan", *words, *flags)
 
-    def accept(self, files: Sequence[str], are_all: bool) -> Command:
+    def accept(self, files: Sequence[str], are_all: bool) -> ShellCommand:
         """Adds these files' findings to the baseline. If they `are_all` that have new ones, the same scan does it."""
         given = self._invocation
         if STDIN in given.paths or (are_all and len(self._on_disk) <= MOST_PATHS):
@@ -169,10 +169,10 @@ class Commands:
         words = [*map(as_path, files), *self._settings(), *self._excludes(), *given.own_flags, *baseline]
         return self.build("scan", *words, "--update-baseline")
 
-    def fix_only(self, files: Sequence[str]) -> Command:
+    def fix_only(self, files: Sequence[str]) -> ShellCommand:
         return self.build("fix", *map(as_path, files), *self._settings())
 
-    def scan_all(self, *flags: str) -> Command:
+    def scan_all(self, *flags: str) -> ShellCommand:
         """The scan of the files on the disk, with no --since: a new baseline must hold the unchanged ones too."""
         words = [*_path_words(self._on_disk), *self._settings(), *self._excludes(), *self._invocation.own_flags]
         return self.build("scan", *words, *flags)

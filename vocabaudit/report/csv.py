@@ -22,7 +22,7 @@ def render_scan(report: Report, view: View) -> Iterator[str]:
     header = ["path", "verdict", "marker", "line", "column", "context", "severity", "models", "accepted", "severities"]
     cell_fields = CELL_FIELDS if has_cells(report) else ()
     no_cell = [None] * len(cell_fields)
-    lines = _Lines(view)
+    lines = _RowWriter(view)
     yield lines.line([*header, *cell_fields])
     for file, finding in each_finding(report):
         cells = [
@@ -51,7 +51,7 @@ def render_audit(profiles: Sequence[Profile], view: View) -> Iterator[str]:
         header = ["text", *(profile.name for profile in profiles)]
         rows = map(_severities, compare.rows(profiles, fold=False))
     answer = _answer(profiles)
-    lines = _Lines(view)
+    lines = _RowWriter(view)
     yield lines.line([*header, *answer])
     further_cells = list(answer.values())
     for row in rows:
@@ -81,7 +81,7 @@ def _answer(profiles: Sequence[Profile]) -> dict[str, str]:
     return answer
 
 
-class _Lines:
+class _RowWriter:
     """Writes rows whose cells hold no marker and no formula."""
 
     def __init__(self, view: View) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Sequence
 
 from ..core.profile import Profile
-from .commands import Command, Commands, Step
+from .commands import Commands, NextStep, ShellCommand
 
 CLIENT_CONSEQUENCE = "the agent or its token counter fails on the file, or changes the text that the model sees"
 
@@ -22,12 +22,12 @@ def no_proxy_helps(clients: Collection[str]) -> str:
     return f"The fault of {' and '.join(clients)} lies in the client, where no proxy can help."
 
 
-def for_clients(clients: Collection[str], commands: Commands, fix: Command | None) -> list[Step]:
+def for_clients(clients: Collection[str], commands: Commands, fix: ShellCommand | None) -> list[NextStep]:
     """The cures for these clients, or none if there are none. `fix` is None if it would change nothing."""
     if not clients:
         return []
     if commands.reads_only_stdin:
-        return [Step(f"{no_proxy_helps(clients)} Keep these markers out of the text.")]
+        return [NextStep(f"{no_proxy_helps(clients)} Keep these markers out of the text.")]
     if fix is None:
         return [commands.protect().step(f"{no_proxy_helps(clients)} Keep your agent off the unsafe files.")]
     return [

@@ -1,23 +1,29 @@
-"""The sentences of a report of `fix`."""
+"""What `fix` changed and what it left, and its changes as a diff: an exact patch, or one that is harmless to read."""
 
 import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from ..fix.results import Fixes
 from ..support.files import EncodedText
 from ..support.harmless import printable, without_commands
 from . import cures, words
-from .commands import Step
+from .blocks import (
+    Block,
+    Gap,
+    Items,
+    NextSteps,
+    Styled,
+    WholeLine,
+    dim,
+)
+from .commands import NextStep
 from .view import View
 
-if TYPE_CHECKING:
-    from ..fix.results import Fixes
-
-LINES_ON_A_SCREEN = 12
+_LINES_ON_A_SCREEN = 12
 _READING_IS_SAFE = (
     "A fixed file is safe to read, and to edit elsewhere. A small model copies an escape badly, "
     "so to have it retype a fixed line, the shield is better."
@@ -32,9 +38,36 @@ _FORMATTERS = {
     "dotnet format": (".cs",),
     "google-java-format -i": (".java",),
 }
+_FILES_ON_A_SCREEN = 8
+LEGEND = "{U+003C} and the like show the first character of a marker that the file has as it is. --raw gives a patch."
+_CONTEXT_LINES = 3
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # git ends a line at nothing but a line feed
+_NEEDS_QUOTING = re.compile(rb'[^ -~]|["\\]')
+_DIFF_STYLES = {"-": "high", "+": "good", "@": "dim"}
 
 
-def headline(fixes: "Fixes") -> str:
+def render_fix(fixes: Fixes, view: View) -> Iterator[Block]:
+    yield WholeLine(Styled(headline(fixes), "bold" if fixes.files else "good"))
+    changed = fixes.changed
+    if changed:
+        shown = changed if view.everything else changed[:_FILES_ON_A_SCREEN]
+        yield Gap()
+        for file in shown:
+            yield WholeLine(f"{file.path}: {file.fixed_count:,} {'fixed' if fixes.written else 'to fix'}")
+        if len(shown) < len(changed):
+            yield dim(f"--all shows the rest of the {len(changed):,} files.")
+    left = left_lines(fixes, view.everything)
+    if left:
+        yield Gap()
+    yield Items(left, hanging=2)
+    steps = _advice(fixes, view)
+    if steps:
+        yield Gap()
+    yield NextSteps(steps)
+    yield from map(dim, [*words.skips(fixes.skipped, view.everything), *fixes.notes])
+
+
+def headline(fixes: Fixes) -> str:
     """What was or would be fixed, and how much stays."""
     if not fixes.scanned:
         return "Nothing was scanned: every path is excluded or skipped."
@@ -53,14 +86,14 @@ def headline(fixes: "Fixes") -> str:
     return f"{done}; {words.count(fixes.left_count, 'finding')} {'stays' if fixes.left_count == 1 else 'stay'}."
 
 
-def left_lines(fixes: "Fixes", everything: bool) -> list[str]:
+def left_lines(fixes: Fixes, everything: bool) -> list[str]:
     """A line for each finding that stays. If those overflow a screen, one for each reason, with its first place."""
     places = [(file.path, left) for file in fixes.files for left in file.left]
     lines = [
         f"{path}:{left.finding.line}:{left.finding.column}: {left.finding.marker} stays: {left.reason}"
         for path, left in places
     ]
-    if everything or len(lines) <= LINES_ON_A_SCREEN:
+    if everything or len(lines) <= _LINES_ON_A_SCREEN:
         return lines
     paths_by_reason: dict[str, dict[str, str]] = {}  # the first place in each file
     for path, left in places:
@@ -71,7 +104,7 @@ def left_lines(fixes: "Fixes", everything: bool) -> list[str]:
     return [*lines, "--all lists each finding that stays."]
 
 
-def advice(fixes: "Fixes", view: View) -> list[Step]:
+def _advice(fixes: Fixes, view: View) -> list[NextStep]:
     """What to do next."""
     commands = view.commands()
     own = ["--only-own"] if fixes.only_own else []
@@ -82,7 +115,7 @@ def advice(fixes: "Fixes", view: View) -> list[Step]:
     suffixes = {posixpath.splitext(file.path)[1].lower() for file in fixes.changed}
     if formatters := [name for name, formatted in _FORMATTERS.items() if suffixes.intersection(formatted)]:
         start = "Run" if fixes.written else "Then run"
-        steps.append(Step(f"{start} your formatter on the changed files, as lines grow: {', '.join(formatters)}."))
+        steps.append(NextStep(f"{start} your formatter on the changed files, as lines grow: {', '.join(formatters)}."))
     left = [one for file in fixes.files for one in file.left]
     in_text = sum(1 for one in left if one.needs_unsafe)
     if in_text:
@@ -95,50 +128,11 @@ def advice(fixes: "Fixes", view: View) -> list[Step]:
     if clients:
         steps.append(commands.protect().step(f"{cures.no_proxy_helps(clients)} Deny the files whose findings stay."))
     if fixes.changed and fixes.clients != fixes.models:
-        steps.append(Step(_READING_IS_SAFE))
+        steps.append(NextStep(_READING_IS_SAFE))
     return steps
 
 
-# What `fix` changed, and what it left.
-
-
-_FILES_ON_A_SCREEN = 8
-
-
-def render_fix(fixes: Fixes, view: View) -> Iterator[str]:
-    yield view.line(headline(fixes), "bold" if fixes.files else "good")
-    changed = fixes.changed
-    if changed:
-        shown = changed if view.everything else changed[:_FILES_ON_A_SCREEN]
-        yield "\n"
-        for file in shown:
-            yield view.line(f"{file.path}: {file.fixed_count:,} {'fixed' if fixes.written else 'to fix'}")
-        if len(shown) < len(changed):
-            yield view.line(f"--all shows the rest of the {len(changed):,} files.", "dim")
-    left = left_lines(fixes, view.everything)
-    if left:
-        yield "\n"
-    for line in left:
-        yield from view.paragraph(line, hanging="  ")
-    steps = advice(fixes, view)
-    if steps:
-        yield "\n"
-    yield from view.steps(steps)
-    yield from view.lines([*words.skips(fixes.skipped, view.everything), *fixes.notes], "dim")
-
-
-# The changes of `fix` as a unified diff: an exact patch, or one that is harmless to read.
-
-
-LEGEND = "{U+003C} and the like show the first character of a marker that the file has as it is. --raw gives a patch."
-
-_CONTEXT_LINES = 3
-_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # git ends a line at nothing but a line feed
-_NEEDS_QUOTING = re.compile(rb'[^ -~]|["\\]')
-_STYLES = {"-": "high", "+": "good", "@": "dim"}
-
-
-class _Difference(NamedTuple):
+class _ChangedLines(NamedTuple):
     """Lines `start` to `end` of the old file give way to `new_lines`."""
 
     start: int
@@ -159,12 +153,13 @@ def patch(fixes: Fixes) -> Iterator[bytes]:
 def render_diff(fixes: Fixes, view: View) -> Iterator[str]:
     """Markers do not get the usual escape here: a fix may write that very escape, and would seem to do nothing."""
     for file in fixes.changed:
-        yield without_commands(view.line(f"--- a/{file.path}", "bold") + view.line(f"+++ b/{file.path}", "bold"))
+        for name in (f"--- a/{file.path}", f"+++ b/{file.path}"):
+            yield view.text(name, "bold") + "\n"
         for line in _hunks(EncodedText.of(file.before).text, EncodedText.of(file.after).text):
             shown = "\t".join(map(printable, line.rstrip("\r\n").split("\t")))
             if not view.raw:
                 shown = view.harmless.escape(view.harmless.escape(shown, _code_point))
-            yield view.paint(without_commands(shown), _STYLES.get(line[0], "")) + "\n"
+            yield view.paint(without_commands(shown), _DIFF_STYLES.get(line[0], "")) + "\n"
 
 
 def _code_point(char: str) -> str:
@@ -206,21 +201,21 @@ def _hunks(before: str, after: str) -> Iterator[str]:
         yield from (f" {line}" for line in old[done:end])
 
 
-def _differences(old: Sequence[str], new: Sequence[str]) -> list[_Difference]:
+def _differences(old: Sequence[str], new: Sequence[str]) -> list[_ChangedLines]:
     if len(old) != len(new):  # which is rare, as when a block of YAML becomes a quoted string
         from difflib import SequenceMatcher
 
         operations = SequenceMatcher(None, old, new).get_opcodes()
         return [
-            _Difference(start, end, new[first:last]) for tag, start, end, first, last in operations if tag != "equal"
+            _ChangedLines(start, end, new[first:last]) for tag, start, end, first, last in operations if tag != "equal"
         ]
     # Pairing the lines takes linear time, which difflib does not promise.
-    return [_Difference(number, number + 1, [line]) for number, line in enumerate(new) if line != old[number]]
+    return [_ChangedLines(number, number + 1, [line]) for number, line in enumerate(new) if line != old[number]]
 
 
-def _near_each_other(differences: Sequence[_Difference]) -> list[list[_Difference]]:
+def _near_each_other(differences: Sequence[_ChangedLines]) -> list[list[_ChangedLines]]:
     """Those whose context would touch share a hunk."""
-    groups: list[list[_Difference]] = []
+    groups: list[list[_ChangedLines]] = []
     for difference in differences:
         if groups and difference.start - groups[-1][-1].end <= 2 * _CONTEXT_LINES:
             groups[-1].append(difference)

@@ -1,4 +1,4 @@
-"""A text's tokens, with its markers picked out."""
+"""The short reports: a text's tokens for `query`, the catalog for `models`, and what `protect` changed."""
 
 from collections.abc import Iterator, Sequence
 from difflib import unified_diff
@@ -9,32 +9,44 @@ from ..core.profile import Marker, Profile, Severity
 from ..query import Answers, Piece, Result
 from ..tokenizer import catalog
 from . import words
-from .view import Cell, Styled, View
+from .blocks import (
+    Block,
+    Gap,
+    Grid,
+    Phrase,
+    Styled,
+    WholeLine,
+    dim,
+)
+from .view import View
 
 _ROWS_ON_A_SCREEN = 40
 _TITLE_LENGTH = 60
+# By the first character of a line of a diff.
+_DIFF_STYLES = {"+": "good", "-": "high"}
+_DIFF_HEADER_LINES = 2  # "---" and "+++", which would name the files
 
 
-def render_query(answers: Answers, view: View) -> Iterator[str]:
+def render_query(answers: Answers, view: View) -> Iterator[Block]:
     for number, result in enumerate(answers.results):
         if number > 0:
-            yield "\n"
+            yield Gap()
         yield from _tokenized_text(result, view)
     if answers.notes:
-        yield "\n"
-        yield from view.lines(answers.notes, "dim")
+        yield Gap()
+        yield from map(dim, answers.notes)
 
 
-def _tokenized_text(result: Result, view: View) -> Iterator[str]:
-    yield view.line(_title(result), "bold")
+def _tokenized_text(result: Result, view: View) -> Iterator[Block]:
+    yield WholeLine(Styled(_title(result), "bold"))
     shows_all = view.everything or len(result.pieces) <= _ROWS_ON_A_SCREEN
     shown: Sequence[Piece] = result.pieces
     if not shows_all:
         shown = [piece for piece in result.pieces if piece.marker][:_ROWS_ON_A_SCREEN]
     rows = _token_rows(shown, result.markers) + _delimiter_rows(shown, result.markers)
-    yield from view.table([], rows, indent="  ")
+    yield Grid([], rows, indent=2)
     if not shows_all:
-        yield view.line("  Only markers are shown. --all shows every token.", "dim")
+        yield dim("  Only markers are shown. --all shows every token.")
 
 
 def _title(result: Result) -> str:
@@ -47,10 +59,10 @@ def _title(result: Result) -> str:
     return f"{text}: {words.count(len(result.pieces), 'token')}, {markers}"
 
 
-def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Cell]]:
+def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Phrase]]:
     by_text = {marker.text: marker for marker in markers}
     by_id = {marker.id: marker for marker in markers}
-    rows: list[list[Cell]] = []
+    rows: list[list[Phrase]] = []
     for piece in pieces:
         token_id = "?" if piece.id is None else str(piece.id)
         quoted = f'"{piece.text}"'
@@ -62,11 +74,11 @@ def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list
     return rows
 
 
-def _delimiter_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Cell]]:
+def _delimiter_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Phrase]]:
     """A delimiter can span several ordinary tokens. Then no token's row shows it, so it gets its own."""
     listed = {piece.text for piece in pieces if piece.marker}
     distinct = {marker.text: marker for marker in markers}
-    rows: list[list[Cell]] = []
+    rows: list[list[Phrase]] = []
     for marker in distinct.values():
         if marker.kind == "delimiter" and marker.text not in listed:
             rows.append(["-", Styled(f'"{marker.text}"', marker.severity), _remark(marker)])
@@ -77,15 +89,13 @@ def _remark(marker: Marker) -> str:
     return f"{marker.severity}: {marker.reason}"
 
 
-# The catalog of built-in profiles, for a person to read.
-
-
-def render_models(profiles: Sequence[Profile], view: View) -> Iterator[str]:
+def render_models(profiles: Sequence[Profile], view: View) -> Iterator[Block]:
     rows = [_catalog_row(profile) for profile in profiles]
-    yield from view.table(["name", "markers", "unsafe", "evidence", "source"], rows)
-    yield "\n" + view.line("unsafe: markers that are high or critical. `vocabaudit audit NAME` lists them.", "dim")
+    yield Grid(["name", "markers", "unsafe", "evidence", "source"], rows)
+    yield Gap()
+    yield dim("unsafe: markers that are high or critical. `vocabaudit audit NAME` lists them.")
     for level, meaning in words.EVIDENCE.items():
-        yield view.line(f"{level}: {meaning}.", "dim")
+        yield dim(f"{level}: {meaning}.")
 
 
 def _catalog_row(profile: Profile) -> list[str]:
@@ -94,21 +104,13 @@ def _catalog_row(profile: Profile) -> list[str]:
     return [names, f"{len(profile.markers):,}", str(len(unsafe)), words.evidence(profile), profile.source]
 
 
-# What `protect` changed, or would change.
-
-
-# By the first character of a line of a diff.
-_DIFF_STYLES = {"+": "good", "-": "high"}
-_DIFF_HEADER_LINES = 2  # "---" and "+++", which would name the files
-
-
-def render_protect(plan: ProtectPlan, view: View) -> Iterator[str]:
-    yield view.line(_headline(plan), "bold")
+def render_protect(plan: ProtectPlan, view: View) -> Iterator[Block]:
+    yield WholeLine(Styled(_headline(plan), "bold"))
     for change in plan.changes:
-        yield view.line(f"{change.name}: {_state(plan, change)}")
+        yield WholeLine(f"{change.name}: {_state(plan, change)}")
         if plan.show_diff and change.name != RECORD:
-            yield from _diff(change.old, change.new, view)
-    yield from view.lines(plan.notes)
+            yield from _diff(change.old, change.new)
+    yield from map(WholeLine, plan.notes)
 
 
 def _headline(plan: ProtectPlan) -> str:
@@ -131,7 +133,7 @@ def _state(plan: ProtectPlan, change: SettingsChange) -> str:
     return "would be changed" if plan.is_removal else "out of date"
 
 
-def _diff(old: str, new: str, view: View) -> Iterator[str]:
+def _diff(old: str, new: str) -> Iterator[Block]:
     lines = list(unified_diff(old.splitlines(), new.splitlines(), n=2, lineterm=""))
     for line in lines[_DIFF_HEADER_LINES:]:
-        yield view.line(line.expandtabs(4), _DIFF_STYLES.get(line[0], "dim"))
+        yield WholeLine(Styled(line.expandtabs(4), _DIFF_STYLES.get(line[0], "dim")))

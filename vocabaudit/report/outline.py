@@ -1,4 +1,8 @@
-"""Chooses what a report with little room shows of a scan, and words the rest. Text and Markdown share it."""
+"""Orders a scan's files for a person, and chooses what a report with little room shows of them.
+
+First comes what an agent is likeliest to meet. `rank` and `origin` may run git, so only formats for people call them,
+and each only once.
+"""
 
 import os
 import time
@@ -14,21 +18,20 @@ from typing import NamedTuple
 from ..core.errors import VocabauditError
 from ..core.findings import FileReport, Finding, Report, gravity
 from ..core.profile import Severity
-from ..project.kinds import Kind as Kind
-from ..project.kinds import kinds_in, path_from
+from ..project.kinds import Kind, kinds_in, path_from
 from ..project.patterns import common_folder, repository_root
 from ..project.repository import Repository
 from ..syntax import is_prompt_file
 from . import words
 from .words import Explainer
 
+_SECONDS_FOR_GIT = 2  # for all repositories together
+
+
 # Orders a scan's files for a person, with first what an agent is likeliest to meet.
 #
 # `rank(report)` gives the order. `origin(report)` is a function of its own, and names the project and the commit.
 # Both may run git, so only formats for people call them, and each only once.
-
-
-_SECONDS_FOR_GIT = 2  # for all repositories together
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,20 +57,20 @@ class Ranking:
         return Ranking(tuple(sorted(files, key=_display_order)), self.notes)
 
 
-class Origin(NamedTuple):
+class ScanOrigin(NamedTuple):
     """What was scanned: a folder's name, never its path, and the short commit that is checked out there."""
 
     project: str
     commit: str | None
 
 
-def origin(report: Report) -> Origin:
+def origin(report: Report) -> ScanOrigin:
     """Names the repository that holds the scanned paths, or else their folder."""
     top = common_folder(report.paths)
     repository = repository_root(top)
     if repository is None:
-        return Origin(top.name, None)
-    return Origin(repository.name, Repository(str(repository)).short_commit())
+        return ScanOrigin(top.name, None)
+    return ScanOrigin(repository.name, Repository(str(repository)).short_commit())
 
 
 def rank(report: Report) -> Ranking:
@@ -233,7 +236,7 @@ def verdicts(file: FileReport) -> dict[str, Sequence[str]]:
     return {"shield": file.unsafe_for}
 
 
-class Outcome(NamedTuple):
+class WorstEffect(NamedTuple):
     """The worst that a file does to some models, and the finding at which it does that."""
 
     finding: Finding
@@ -242,7 +245,7 @@ class Outcome(NamedTuple):
     models: tuple[str, ...]
 
 
-def outcomes(file: FileReport, explainer: Explainer) -> list[Outcome]:
+def outcomes(file: FileReport, explainer: Explainer) -> list[WorstEffect]:
     """Worst first. Each model with a finding in the file is in just one of them."""
     distinct: dict[object, Finding] = {}
     for finding in file.findings:
@@ -250,7 +253,7 @@ def outcomes(file: FileReport, explainer: Explainer) -> list[Outcome]:
     candidates = []
     for finding in distinct.values():
         for reading in explainer.readings(finding):
-            candidates.append(Outcome(finding, reading.severity, reading.effect, reading.models))
+            candidates.append(WorstEffect(finding, reading.severity, reading.effect, reading.models))
     # What one model's own scan would put first: the other models' severities play no part.
     candidates.sort(key=lambda outcome: (-outcome.severity.rank, gravity(outcome.finding)[:2]))
 

@@ -1,22 +1,101 @@
-"""The sentences and tables that the formats of a probe share."""
+"""A probe for a person to read: the verdicts, then each fault with its proof. As Markdown, it is a bug report."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from importlib.metadata import version
 from itertools import groupby
 
 from ..probe.results import CheckResult, Probe, Score
-from .view import Cell, Styled, View
+from .blocks import (
+    Block,
+    Gap,
+    Grid,
+    Heading,
+    Items,
+    Pasteable,
+    Phrase,
+    Styled,
+    WholeLine,
+    code,
+    footnotes,
+    ours,
+    prose,
+    strong,
+)
+from .view import View
 from .words import count
 
-
-@dataclass(frozen=True, slots=True)
-class Table:
-    header: list[str]
-    rows: list[list[str]]
+_STYLES = {"fault": "critical", "pass": "good", "inconclusive": "medium", "unsupported": "dim"}
 
 
-def headline(found: Probe) -> str:
+def render_probe(found: Probe, view: View) -> Iterator[Block]:
+    if view.is_markdown:
+        yield Heading(ours(f"vocabaudit {version('vocabaudit')} probe"), level=2)
+    yield WholeLine(strong(ours(_headline(found), "bold")))
+    yield Gap()
+    yield _overview(found)
+    for result in found.results:
+        if view.everything or not result.is_clean:
+            title: list[str | Styled] = [ours(result.id, "bold")]
+            if view.is_markdown:
+                title += [" on ", code(result.url)]
+            elif len(found.targets) > 1:
+                title = [Styled(f"{result.id} on {result.url}", "bold")]
+            yield Heading([*title, ": ", _styled(result.verdict)])
+            yield _cases(result, view)
+            yield from _proof(result, view)
+    if found.causes:
+        yield Heading("Model or stack")
+        if view.is_markdown:
+            yield Items([[f"{check}: ", prose(cause)] for check, cause in found.causes.items()])
+        else:
+            yield Grid([], found.causes.items(), indent=2)
+    yield from footnotes("Notes", _notes(found), view)
+
+
+def _styled(verdict: str) -> Styled:
+    return Styled(verdict, _STYLES[verdict])
+
+
+def _overview(found: Probe) -> Grid:
+    """A row for each check, with its verdict on each server."""
+    rows: list[list[Phrase]] = []
+    for check, results in groupby(found.results, key=lambda result: result.id):
+        rows.append([check, *(_styled(result.verdict) for result in results)])
+    return Grid(["check", *(prose(target.url) for target in found.targets)], rows, indent=2)
+
+
+def _cases(result: CheckResult, view: View) -> Grid:
+    """A row for each case of one check, with a column for each kind of score that any case has."""
+    score_names = list(dict.fromkeys(name for case in result.cases for name in case.scores))
+    rows: list[list[Phrase]] = []
+    for case in result.cases:
+        scores = [_score(case.scores.get(name)) for name in score_names]
+        rows.append([prose(case.name), _styled(case.verdict), *scores, prose(case.detail)])
+    needs_header = view.is_markdown or score_names  # in text, only columns of scores need a title
+    return Grid(["case", "verdict", *score_names, "detail"] if needs_header else [], rows, indent=2)
+
+
+def _proof(result: CheckResult, view: View) -> Iterator[Block]:
+    fault = result.fault
+    if not fault:
+        return
+    if view.is_markdown:
+        evidence: list[Phrase] = [["Expected: ", code(fault.expected)], ["Received: ", code(fault.received)]]
+        yield Items([*evidence, ours(f"Workaround: {result.workaround}")])
+        yield Pasteable(fault.curl)
+        return
+    rows: list[list[Phrase]] = [
+        [Styled("expected", "dim"), fault.expected],
+        [Styled("received", "dim"), fault.received or "(nothing)"],
+        [Styled("workaround", "dim"), result.workaround],
+        [Styled("reproduce", "dim"), fault.curl],
+    ]
+    yield Gap()
+    yield Grid([], rows, indent=2)
+
+
+def _headline(found: Probe) -> str:
     outcome = _outcome(found)
     return f"Interrupted. {outcome}" if found.interrupted else outcome
 
@@ -32,28 +111,6 @@ def _outcome(found: Probe) -> str:
     return f"{faults} in {checks}."
 
 
-def overview(found: Probe) -> Table:
-    """A row for each check, with its verdict on each server."""
-    rows = []
-    for check, results in groupby(found.results, key=lambda result: result.id):
-        verdicts = [result.verdict for result in results]
-        rows.append([check, *verdicts])
-    urls = [target.url for target in found.targets]
-    return Table(["check", *urls], rows)
-
-
-def cases(result: CheckResult) -> Table:
-    """A row for each case of one check, with a column for each kind of score that any case has."""
-    score_names: list[str] = []
-    for case in result.cases:
-        score_names += [name for name in case.scores if name not in score_names]
-    rows = []
-    for case in result.cases:
-        scores = [_score(case.scores.get(name)) for name in score_names]
-        rows.append([case.name, case.verdict, *scores, case.detail])
-    return Table(["case", "verdict", *score_names, "detail"], rows)
-
-
 def _score(score: Score | None) -> str:
     if score is None:
         return ""
@@ -62,67 +119,8 @@ def _score(score: Score | None) -> str:
     return f"{score.exact}/{score.total} ({score.intact} intact)"
 
 
-def has_scores(result: CheckResult) -> bool:
-    return any(case.scores for case in result.cases)
-
-
-def notes(found: Probe) -> list[str]:
+def _notes(found: Probe) -> list[str]:
     lines = [f"{target.url} is {target.kind}, and got {count(target.requests, 'request')}." for target in found.targets]
-    if any(map(has_scores, found.results)):
+    if any(case.scores for result in found.results for case in result.cases):
         lines.append("Scores count exact results. Where more kept just the marker intact, that is given too.")
     return [*lines, *found.notes]
-
-
-# A probe for a person to read: the verdicts, then each fault with its proof.
-
-
-_STYLES = {"fault": "critical", "pass": "good", "inconclusive": "medium", "unsupported": "dim"}
-
-
-def render_probe(found: Probe, view: View) -> Iterator[str]:
-    yield view.line(headline(found), "bold") + "\n"
-    yield from _overview(found, view)
-    for result in found.results:
-        if result.is_clean and not view.everything:
-            continue
-        title = f"{result.id} on {result.url}" if len(found.targets) > 1 else result.id
-        yield f"\n{view.text(title, 'bold')}: {view.paint(result.verdict, _STYLES[result.verdict])}\n"
-        yield from _cases(result, view)
-        yield from _proof(result, view)
-    if found.causes:
-        yield "\n" + view.line("Model or stack", "bold")
-        yield from view.table([], list(found.causes.items()), indent="  ")
-    yield "\n"
-    yield from view.lines(notes(found), "dim")
-
-
-def _styled(verdict: str) -> Styled:
-    return Styled(verdict, _STYLES[verdict])
-
-
-def _overview(found: Probe, view: View) -> Iterator[str]:
-    table = overview(found)
-    rows: list[list[Cell]] = [[check, *map(_styled, verdicts)] for check, *verdicts in table.rows]
-    return view.table(table.header, rows, indent="  ")
-
-
-def _cases(result: CheckResult, view: View) -> Iterator[str]:
-    table = cases(result)
-    rows: list[list[Cell]] = [[name, _styled(verdict), *rest] for name, verdict, *rest in table.rows]
-    # Only columns of scores need a title.
-    header = table.header if has_scores(result) else []
-    return view.table(header, rows, indent="  ")
-
-
-def _proof(result: CheckResult, view: View) -> Iterator[str]:
-    fault = result.fault
-    if not fault:
-        return
-    rows: list[list[Cell]] = [
-        [Styled("expected", "dim"), fault.expected],
-        [Styled("received", "dim"), fault.received or "(nothing)"],
-        [Styled("workaround", "dim"), result.workaround],
-        [Styled("reproduce", "dim"), fault.curl],
-    ]
-    yield "\n"
-    yield from view.table([], rows, indent="  ")

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from ..support.harmless import without_commands
+from .blocks import as_markdown, as_text
 from .view import View
 
 if TYPE_CHECKING:
@@ -46,7 +48,13 @@ class Formats(Generic[Result]):
 
     def render(self, name: str, result: Result, view: View) -> Iterator[str]:
         """The result in the named format, in pieces that are ready to be written."""
-        pieces = self.load(name)(result, view)
+        renderer = self.load(name)
+        if name == "text":
+            pieces = as_text(renderer(result, view), view)
+        elif name == "markdown":
+            pieces = as_markdown(renderer(result, replace(view, is_markdown=True)), view)
+        else:
+            pieces = renderer(result, view)
         if name in _WITH_OWN_ESCAPES:
             return pieces
         if not view.raw:
@@ -60,7 +68,7 @@ SCAN: Formats[Report] = Formats(
     paths="ci:render_paths",
     sarif="ci:render_sarif",
     github="ci:render_annotations",
-    markdown="formats.markdown.scan:render_scan",
+    markdown="scan:render_scan",
     csv="csv:render_scan",
     html="page.scan:render_scan",
 )
@@ -68,14 +76,12 @@ FIX: Formats[Fixes] = Formats(text="fix:render_fix", json="json:render_fix")
 AUDIT: Formats[Sequence[Profile]] = Formats(
     text="audit:render_audit",
     json="json:render_audit",
-    markdown="formats.markdown.audit:render_audit",
+    markdown="audit:render_audit",
     csv="csv:render_audit",
     html="page.audit:render_audit",
 )
 PROTECT: Formats[ProtectPlan] = Formats(text="listings:render_protect", json="json:render_protect")
 VERIFY: Formats[Verification] = Formats(text="verify:render_verify", json="json:render_verify")
-PROBE: Formats[Probe] = Formats(
-    text="probe:render_probe", json="json:render_probe", markdown="formats.markdown.probe:render_probe"
-)
+PROBE: Formats[Probe] = Formats(text="probe:render_probe", json="json:render_probe", markdown="probe:render_probe")
 QUERY: Formats[Answers] = Formats(text="listings:render_query", json="json:render_query")
 MODELS: Formats[Sequence[Profile]] = Formats(text="listings:render_models", json="json:render_models")

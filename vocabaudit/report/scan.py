@@ -1,60 +1,169 @@
-"""A scan for a person to read: is there a problem, where, what will happen, what to do."""
+"""A scan for a person to read: is there a problem, where, what will happen, what to do.
+
+Text shows the files in as much detail as fits a screen. Markdown, which is for a pull request, shows them in tables.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..core.findings import FileReport, Finding, Report, gravity
+from ..project.kinds import Kind
 from . import advice, outline, words
-from .formats.text.scan_layout import flowed, rows
-from .outline import Kind, Outcome, RankedFile, Section, rank
-from .view import Cell, Styled, View, width
+from .blocks import (
+    MAX_ROWS,
+    Block,
+    Excerpt,
+    Gap,
+    Grid,
+    Heading,
+    Items,
+    NextSteps,
+    Paragraph,
+    Phrase,
+    Styled,
+    WholeLine,
+    code,
+    dim,
+    footnotes,
+    height,
+    ours,
+    prose,
+    strong,
+    titled_list,
+    titles,
+)
+from .outline import RankedFile, Ranking, Section, WorstEffect, rank
+from .view import View, width
 from .words import Explainer
 
-# The files of a scan's text report, kind by kind, in as much detail as there is room for.
-
-
+_SCREEN_ROWS = 48
+_LEAST_ROWS_FOR_FILES = 18  # however long the advice and the notes are
 _MOST_EXCERPTS = 10
 _MOST_FILES = 12
 _LEAST_FILES = 3
 _OUTCOMES_PER_FILE = 3
 
-_WIDEST_MARGIN = 44  # characters of an excerpt on each side of the marker
+# Characters of an excerpt on each side of the marker.
+_WIDEST_MARGIN = 44
 _NARROWEST_MARGIN = 10
+_MARGIN_IN_A_TABLE = 30
 _EXCERPT_FRAME = len("1234567 | ") + 2 * len("...")
 
 _Chosen = Mapping[Kind, Sequence[RankedFile]]
 
 
-class Files:
-    """Lays out the files of a report that has some."""
+def render_scan(report: Report, view: View) -> Iterator[Block]:
+    hides_accepted = bool(words.count_accepted(report)) and not view.everything
+    listed = outline.without_accepted(report) if hides_accepted else report
+    ranking = rank(listed) if listed.files else Ranking((), ())
 
-    def __init__(self, report: Report, view: View) -> None:
+    above = list(_opening(report, view))
+    # The table counts accepted findings too. With nothing scanned, its column of zeros would read as clean.
+    has_table = report.scanned if view.is_markdown else report.files
+    if len(report.profiles) > 1 and has_table and not hides_accepted:
+        above += _models(report, view)
+
+    below: list[Block] = []
+    if hides_accepted and view.is_markdown:
+        below.append(dim("--all shows the files whose findings are all accepted. They stay unsafe to edit."))
+    elif hides_accepted:
+        below += [Gap(), dim("--all shows the accepted findings. Their files stay unsafe to edit.")]
+    below += _consequences(listed, view)
+    if report.files and (steps := advice.for_scan(report, view)):
+        below += [Heading("What to do"), NextSteps(steps, indent=2)]
+    order_notes = ranking.notes if view.is_markdown else ()  # text has them beside the files
+    below += footnotes("Limits", [*words.limits(report, view.everything), *order_notes], view)
+
+    yield from above
+    if listed.files and view.is_markdown:
+        yield from _tables(listed, outline.sections(ranking), view)
+    elif listed.files:
+        files = _Screenful(listed, ranking, view)
+        room = max(_SCREEN_ROWS - height([*above, *below], view), _LEAST_ROWS_FOR_FILES)
+        yield from files.in_full() if view.everything else files.within(room)
+    yield from below
+
+
+def _opening(report: Report, view: View) -> Iterator[Block]:
+    headline, new_and_accepted = words.opening(report, view.everything)
+    if view.is_markdown:
+        yield Heading("vocabaudit", level=2)
+        yield Paragraph([strong(prose(headline)), f" {new_and_accepted}".rstrip()])
+        return
+    if not report.scanned:
+        style = "caution"
+    elif report.files:
+        style = "bold"
+    else:
+        style = "good"
+    yield Paragraph(Styled(headline, style))
+    if new_and_accepted:
+        yield WholeLine(Styled(new_and_accepted, "bold"))
+
+
+def _models(report: Report, view: View) -> Iterator[Block]:
+    yield Gap()
+    if words.folds_models(report, view.everything):
+        hint = f" (--all lists all {len(report.profiles)}){':' if view.is_markdown else ''}"
+        yield Paragraph([Styled("Unsafe files by model", "bold"), hint], hanging=2)
+        yield Items([f"{end}: {counts}" for end, counts in words.ranking_ends(report).items()], indent=2, hanging=2)
+    else:
+        rows: list[list[Phrase]] = [
+            [code(model.name), f"{model.unsafe_files:,}", model.evidence] for model in words.ranking(report)
+        ]
+        yield Grid(titles(view, "model", "unsafe files", "evidence"), rows, indent=2)
+
+
+def _consequences(report: Report, view: View) -> list[Block]:
+    consequences = words.consequences(report)
+    column = max((len(one.severity) for one in consequences), default=0) + 2
+    items: list[Phrase] = []
+    for one in consequences:
+        level = strong(Styled(one.severity, one.severity))
+        names = words.some(one.models)
+        if view.is_markdown:
+            items.append([level, f" for {names}: " if names else ": ", ours(one.text)])
+        else:
+            padding = " " * (column - len(one.severity))
+            items.append([level, padding, f"for {names}, {one.text}" if names else one.text])
+    return titled_list("What will happen", items, indent=2, hanging=column)
+
+
+def _named_files(section: Section) -> list[str | Styled]:
+    """Such as ", in a.py and 2 more"."""
+    more = f" and {len(section.files) - 1:,} more" if len(section.files) > 1 else ""
+    return [", in ", code(section.files[0].file.path), more]
+
+
+class _Screenful:
+    """Lays out the files of a text report, kind by kind."""
+
+    def __init__(self, report: Report, ranking: Ranking, view: View) -> None:
         self._report = report
         self._view = view
         self._explainer = Explainer(report)
-        ranking = rank(report)
-        self._order_notes = ranking.notes
+        self._order_notes = [Paragraph(Styled(note, "dim")) for note in ranking.notes]
         self._sections = outline.sections(ranking)
         self._total = words.count_findings(report)
         # Several layouts are tried, and a file may have a million findings.
         self._totals = {section.kind: section.totals() for section in self._sections}
-        self._summaries: dict[str, list[str]] = {}
+        self._summaries: dict[str, list[Block]] = {}
 
-    def in_full(self) -> Iterator[str]:
+    def in_full(self) -> Iterator[Block]:
         """Every finding of every file."""
         yield from self._with_excerpts({section.kind: section.files for section in self._sections}, per_file=None)
         if self._order_notes:
-            yield "\n"
-        yield from self._notes()
+            yield Gap()
+        yield from self._order_notes
 
-    def within(self, room: int) -> list[str]:
+    def within(self, room: int) -> list[Block]:
         """The fullest layout that needs no more rows than this, or else the shortest."""
         for layout in self._layouts():
-            lines = list(layout)
-            if rows(lines, self._view) <= room:
+            blocks = list(layout)
+            if height(blocks, self._view) <= room:
                 break
-        return lines
+        return blocks
 
-    def _layouts(self) -> Iterator[Iterator[str]]:
+    def _layouts(self) -> Iterator[Iterator[Block]]:
         """From the fullest to the shortest: all, then some excerpts of each file that is not folded, then a list."""
         unfolded = outline.unfolded(self._sections)
         files = sum(len(section.files) for section in unfolded)
@@ -66,71 +175,60 @@ class Files:
         for most in range(_MOST_FILES, _LEAST_FILES - 1, -1):
             yield self._as_list(outline.first_files(unfolded, most))
 
-    def _with_excerpts(self, chosen: _Chosen, per_file: int | None) -> Iterator[str]:
+    def _with_excerpts(self, chosen: _Chosen, per_file: int | None) -> Iterator[Block]:
         shown = 0
         needs_headings = [section.kind for section in self._sections] != [Kind.SOURCE]
         for section in self._sections:
             for number, ranked in enumerate(chosen.get(section.kind, ())):
-                yield "\n"
-                if number == 0 and needs_headings:
-                    yield self._view.line(section.kind.label, "bold")
+                yield Heading(section.kind.label) if number == 0 and needs_headings else Gap()
                 file = ranked.file
                 findings = outline.sample(file, per_file) if per_file else sorted(file.findings, key=gravity)
                 shown += len(findings)
-                yield from flowed(self._file_line(ranked, with_changes=self._view.everything), self._view)
+                yield Paragraph(self._file_line(ranked, with_changes=self._view.everything), hanging=2)
                 for finding in findings:
                     yield from self._excerpt(file, finding)
         folded = list(self._folded(chosen))
         if folded or shown < self._total:
-            yield "\n"
+            yield Gap()
             yield from folded
-            yield from self._view.paragraph(f"--all shows the rest of the {self._total:,} findings.", "dim")
+            yield Paragraph(Styled(f"--all shows the rest of the {self._total:,} findings.", "dim"))
 
-    def _as_list(self, chosen: _Chosen) -> Iterator[str]:
+    def _as_list(self, chosen: _Chosen) -> Iterator[Block]:
         for section in self._sections:
             files = chosen.get(section.kind)
             if not files:
                 continue
-            yield "\n"
+            yield Gap()
             order = ", most often changed first" if section.follows_history else ""
-            yield from flowed([*self._heading(section), order], self._view)
+            yield Paragraph([*self._heading(section), order], hanging=2)
             for ranked in files:
                 if ranked.file.path not in self._summaries:
                     self._summaries[ranked.file.path] = list(self._summary(ranked))
                 yield from self._summaries[ranked.file.path]
             if len(files) < len(section.files):
-                yield self._view.line(f"  and {words.count(len(section.files) - len(files), 'more file')}")
-        yield "\n"
+                yield WholeLine(f"  and {words.count(len(section.files) - len(files), 'more file')}")
+        yield Gap()
         yield from self._folded(chosen)
-        yield from self._view.paragraph(
-            f"--all shows every file, and the {words.count(self._total, 'finding')}.", "dim"
-        )
+        yield Paragraph(Styled(f"--all shows every file, and the {words.count(self._total, 'finding')}.", "dim"))
         if sum(map(len, chosen.values())) < sum(len(one.files) for one in outline.unfolded(self._sections)):
-            yield from self._notes()  # the order decided which files are left out
+            yield from self._order_notes  # the order decided which files are left out
 
-    def _folded(self, chosen: _Chosen) -> Iterator[str]:
+    def _folded(self, chosen: _Chosen) -> Iterator[Block]:
         """One line for each kind of which no file is shown. It names the first file, if that fits."""
         for section in self._sections:
             if chosen.get(section.kind):
                 continue
-            parts = self._heading(section)
-            example = f", in {section.files[0].file.path}"
-            if len(section.files) > 1:
-                example += f" and {len(section.files) - 1:,} more"
-            with_example = list(flowed([*parts, example], self._view))
-            yield from with_example if rows(with_example, self._view) == 1 else flowed(parts, self._view)
+            heading = self._heading(section)
+            with_example = Paragraph([*heading, *_named_files(section)], hanging=2)
+            yield with_example if height([with_example], self._view) == 1 else Paragraph(heading, hanging=2)
 
-    def _heading(self, section: Section) -> list[Cell]:
+    def _heading(self, section: Section) -> list[str | Styled]:
         return [Styled(section.kind.label, "bold"), f": {self._totals[section.kind]}"]
 
-    def _notes(self) -> Iterator[str]:
-        for note in self._order_notes:
-            yield from self._view.paragraph(note, "dim")
-
-    def _file_line(self, ranked: RankedFile, with_changes: bool) -> list[Cell]:
+    def _file_line(self, ranked: RankedFile, with_changes: bool) -> Phrase:
         """Such as "a.py: shield for tiktoken; caution for qwen3; 2 findings, 5 commits"."""
         file = ranked.file
-        parts: list[Cell] = [Styled(file.path, "bold"), ": "]
+        parts: list[str | Styled] = [Styled(file.path, "bold"), ": "]
         separator = ", " if len(self._report.profiles) == 1 else "; "
         for verdict, models in outline.verdicts(file).items():
             if self._report.survey and not self._view.everything and len(models) > 1:
@@ -146,27 +244,21 @@ class Files:
             parts.append(f", {words.count(ranked.changes, 'commit')}")
         return parts
 
-    def _summary(self, ranked: RankedFile) -> Iterator[str]:
+    def _summary(self, ranked: RankedFile) -> Iterator[Block]:
         """A file, and the worst that it does to each model."""
-        yield from flowed(self._file_line(ranked, with_changes=True), self._view, indent=2, hanging=4)
-        outcomes = outline.outcomes(ranked.file, self._explainer)
-        for outcome in outcomes[: 1 if self._report.survey else _OUTCOMES_PER_FILE]:
-            yield from flowed(self._outcome_line(outcome), self._view, indent=4)
+        yield Paragraph(self._file_line(ranked, with_changes=True), indent=2, hanging=4)
+        for outcome in _worst(self._report, ranked.file, self._explainer, self._view):
+            phrase = [*_outcome(self._report, outcome, self._view), f" (line {outcome.finding.line})"]
+            yield Paragraph(phrase, indent=4, hanging=2)
 
-    def _outcome_line(self, outcome: Outcome) -> list[Cell]:
-        level = outcome.severity
-        whom = words.for_models(level, outcome.models, self._report).removeprefix(level)
-        finding = outcome.finding
-        return [Styled(level, level), f"{whom}: {finding.marker} {outcome.effect} (line {finding.line})"]
-
-    def _excerpt(self, file: FileReport, finding: Finding) -> Iterator[str]:
+    def _excerpt(self, file: FileReport, finding: Finding) -> Iterator[Block]:
         sentence = self._explainer.sentence(finding)
         if finding.accepted:
             sentence += f" (accepted: {finding.accepted})"
         place = f"{file.path}:{finding.line}:{finding.column}: "
-        yield from flowed([place, Styled(finding.severity, finding.severity), f": {sentence}"], self._view, indent=2)
+        yield Paragraph([place, Styled(finding.severity, finding.severity), f": {sentence}"], indent=2, hanging=2)
         before, after = words.excerpt(finding, self._margin(finding))
-        yield from self._view.excerpt(finding.line, before, finding.marker, after, finding.severity)
+        yield Excerpt(finding.line, before, finding.marker, after, finding.severity)
 
     def _margin(self, finding: Finding) -> int:
         """An excerpt that wrapped would have its carets under the wrong text."""
@@ -176,78 +268,75 @@ class Files:
         return min(max(room // 2, room - len(finding.after.rstrip()), _NARROWEST_MARGIN), _WIDEST_MARGIN)
 
 
-_SCREEN_ROWS = 48
-_LEAST_ROWS_FOR_FILES = 18  # however long the advice and the notes are
+def _worst(report: Report, file: FileReport, explainer: Explainer, view: View) -> list[WorstEffect]:
+    outcomes = outline.outcomes(file, explainer)
+    return outcomes if view.everything else outcomes[: 1 if report.survey else _OUTCOMES_PER_FILE]
 
 
-def render_scan(report: Report, view: View) -> Iterator[str]:
-    hides_accepted = bool(words.count_accepted(report)) and not view.everything
-    listed = outline.without_accepted(report) if hides_accepted else report
-
-    above = list(_summary(report, hides_accepted, view))
-    below = []
-    if hides_accepted:
-        below += ["\n", view.line("--all shows the accepted findings. Their files stay unsafe to edit.", "dim")]
-    below += _consequences(listed, view)
-    below += _steps(report, view)
-    below += _limits(report, view)
-
-    yield from above
-    if listed.files:
-        files = Files(listed, view)
-        room = max(_SCREEN_ROWS - rows([*above, *below], view), _LEAST_ROWS_FOR_FILES)
-        yield from files.in_full() if view.everything else files.within(room)
-    yield from below
+def _outcome(report: Report, outcome: WorstEffect, view: View) -> list[str | Styled]:
+    """Such as "high for a, b: </s> ends the turn"."""
+    level = outcome.severity
+    whom = words.for_models(level, outcome.models, report, view.everything).removeprefix(level)
+    return [Styled(level, level), f"{whom}: ", code(outcome.finding.marker), " ", prose(outcome.effect)]
 
 
-def _summary(report: Report, hides_accepted: bool, view: View) -> Iterator[str]:
-    if not report.scanned:
-        style = "caution"
-    elif report.files:
-        style = "bold"
+def _tables(report: Report, sections: Sequence[Section], view: View) -> Iterator[Block]:
+    """A table of the files, and one of their new findings."""
+    if view.everything or max(words.count_findings(report), len(report.files)) <= MAX_ROWS:
+        chosen = {section.kind: section.files for section in sections}
     else:
-        style = "good"
-    headline, new_and_accepted = words.opening(report, view.everything)
-    yield from view.paragraph(headline, style)
-    if new_and_accepted:
-        yield view.line(new_and_accepted, "bold")
-    if len(report.profiles) > 1 and report.files and not hides_accepted:  # the table counts accepted findings too
-        yield "\n"
-        yield from _models(report, view)
+        chosen = outline.first_files(outline.unfolded(sections), MAX_ROWS)
+    files = [ranked for some in chosen.values() for ranked in some]
+    explainer = Explainer(report)
+
+    rows = (_file_row(report, ranked, explainer, view) for ranked in files)
+    yield Grid(["Verdict", "File", "Kind", "Findings", "At worst"], rows, total=len(files))
+    if len(files) < len(report.files):
+        yield Paragraph("--all lists every file:")
+        yield Items([_section_item(section, len(chosen.get(section.kind, ()))) for section in sections])
+    if new := words.count_findings(report) - words.count_accepted(report):
+        rows = _finding_rows([ranked.file for ranked in files], explainer, view)
+        yield Grid(["Severity", "Where", "What", "Line"], rows, total=new)
 
 
-def _models(report: Report, view: View) -> Iterator[str]:
-    if not words.folds_models(report, view.everything):
-        table = [[rank.name, f"{rank.unsafe_files:,}", rank.evidence] for rank in words.ranking(report)]
-        yield from view.table(["model", "unsafe files", "evidence"], table, indent="  ")
-        return
-    yield from flowed([Styled("Unsafe files by model", "bold"), f" (--all lists all {len(report.profiles)})"], view)
-    for end, counts in words.ranking_ends(report).items():
-        yield from view.paragraph(f"{end}: {counts}", indent="  ", hanging="  ")
+def _section_item(section: Section, listed: int) -> Phrase:
+    rest = [f"; {listed:,} listed above"] if listed else _named_files(section)
+    return [strong(ours(section.kind.label)), f": {section.totals()}", *rest]
 
 
-def _consequences(report: Report, view: View) -> Iterator[str]:
-    consequences = words.consequences(report)
-    if not consequences:
-        return
-    yield "\n" + view.line("What will happen", "bold")
-    column = max(len(one.severity) for one in consequences) + 2
-    for one in consequences:
-        text = f"for {words.some(one.models)}, {one.text}" if one.models else one.text
-        parts: list[Cell] = [Styled(one.severity, one.severity), " " * (column - len(one.severity)) + text]
-        yield from flowed(parts, view, indent=2, hanging=column)
+def _file_row(report: Report, ranked: RankedFile, explainer: Explainer, view: View) -> list[Phrase]:
+    file = ranked.file
+    verdicts = [
+        words.for_models(verdict, models, report, view.everything) for verdict, models in outline.verdicts(file).items()
+    ]
+    kind = ranked.kind.value
+    if ranked.changes:
+        kind += f", {words.count(ranked.changes, 'commit')}"
+    worst: list[str | Styled] = []
+    for outcome in _worst(report, file, explainer, view):
+        worst += ["; " if worst else "", *_outcome(report, outcome, view)]
+    return ["; ".join(verdicts), code(file.path), kind, f"{len(file.findings):,}", worst]
 
 
-def _steps(report: Report, view: View) -> Iterator[str]:
-    steps = advice.for_scan(report, view) if report.files else []
-    if steps:
-        yield "\n" + view.line("What to do", "bold")
-    yield from view.steps(steps, indent="  ")
+def _finding_rows(files: Sequence[FileReport], explainer: Explainer, view: View) -> Iterator[list[Phrase]]:
+    """In the order of the files, which share the rows, so that no one file fills the table."""
+    per_file = _rows_per_file(files)
+    for file in files:
+        for finding in sorted(file.findings, key=gravity) if view.everything else outline.sample(file, per_file):
+            if finding.accepted:
+                continue
+            before, after = words.excerpt(finding, _MARGIN_IN_A_TABLE)
+            yield [
+                ours(finding.severity),
+                code(f"{file.path}:{finding.line}:{finding.column}"),
+                [code(finding.marker), ours(" "), prose(explainer.predicate(finding))],
+                code(before + finding.marker + after),
+            ]
 
 
-def _limits(report: Report, view: View) -> Iterator[str]:
-    """They are not wrapped either, since a note may hold a command."""
-    limits = words.limits(report, view.everything)
-    if limits:
-        yield "\n"
-        yield from view.lines(limits, "dim")
+def _rows_per_file(files: Sequence[FileReport]) -> int:
+    """The most that each may have, if all are to fit."""
+    for most in range(MAX_ROWS, 1, -1):
+        if sum(min(len(file.findings), most) for file in files) <= MAX_ROWS:
+            return most
+    return 1

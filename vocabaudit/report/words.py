@@ -1,4 +1,4 @@
-"""The sentences that every format of a report shares."""
+"""The sentences that formats share, among them what a finding is to each of its models."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,11 +24,18 @@ EVIDENCE = {
     "declared": "a token list was read, but nothing was encoded",
     "inferred": "only a template or published facts",
 }
-
 _NAMES_LISTED = 3
 _PARTIAL_PROFILES_LISTED = 9
 _MODELS_IN_A_TABLE = 5
 _COUNTS_AT_EACH_END = 2  # of a ranking that is folded
+PLACES = {
+    "string": "in a string",
+    "prompt": "in an agent's prompt",
+    "code": "in code",
+    "comment": "in a comment",
+    "text": "in text",
+}
+_UNKNOWN_EFFECT = "is a marker"
 
 
 def count(number: int, noun: str) -> str:
@@ -269,20 +276,7 @@ def skips(skipped: Iterable[Skipped], everything: bool = False) -> list[str]:
     return lines
 
 
-# Says in a sentence what a finding is, for each of its models.
-
-
-PLACES = {
-    "string": "in a string",
-    "prompt": "in an agent's prompt",
-    "code": "in code",
-    "comment": "in a comment",
-    "text": "in text",
-}
-_UNKNOWN_EFFECT = "is a marker"
-
-
-class Reading(NamedTuple):
+class Meaning(NamedTuple):
     """What a marker is to some models, which agree about it. `effect` is a predicate, such as "closes reasoning"."""
 
     severity: Severity
@@ -312,21 +306,21 @@ class Explainer:
     def __init__(self, report: Report) -> None:
         self._profiles = report.profiles
         self._clients = client_names(report.profiles)
-        self._readings: dict[object, tuple[Reading, ...]] = {}  # a great many findings are alike
+        self._readings: dict[object, tuple[Meaning, ...]] = {}  # a great many findings are alike
 
     @cached_property
     def _markers(self) -> Mapping[str, Mapping[str, Marker]]:
         """By the model's name, and then by the marker's text."""
         return {profile.name: {marker.text: marker for marker in profile.markers} for profile in self._profiles}
 
-    def readings(self, finding: Finding) -> tuple[Reading, ...]:
+    def readings(self, finding: Finding) -> tuple[Meaning, ...]:
         """One for each group of models that agree, worst first."""
         key = (finding.marker, *finding.severities.items())
         if key not in self._readings:
             groups: dict[tuple[Severity, str], list[str]] = {}
             for name, severity in finding.severities.items():
                 groups.setdefault((severity, self._effect(name, finding.marker, severity)), []).append(name)
-            readings = [Reading(severity, effect, tuple(names)) for (severity, effect), names in groups.items()]
+            readings = [Meaning(severity, effect, tuple(names)) for (severity, effect), names in groups.items()]
             self._readings[key] = tuple(sorted(readings, key=lambda reading: -reading.severity.rank))
         return self._readings[key]
 

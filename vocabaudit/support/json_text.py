@@ -113,22 +113,36 @@ class JsonLayout:
     }
     """
 
-    def __init__(self, quote: Callable[[str], str]) -> None:
+    def __init__(self, quote: Callable[[str], str], is_compact: bool = False) -> None:
         self._quote = quote
+        self._comma, self._colon = (",", ":") if is_compact else (", ", ": ")
 
     def pieces(self, document: Any) -> Iterator[str]:
         yield from self._value(document, margin="")
         yield "\n"
 
+    def line(self, value: Any) -> str:
+        """A value on one line, however deep it is."""
+        if isinstance(value, str):
+            return self._quote(value)
+        if type(value) is int:  # not a bool
+            return str(value)  # much quicker than json.dumps
+        if isinstance(value, dict):
+            pairs = [f"{self._quote(key)}{self._colon}{self.line(item)}" for key, item in value.items()]
+            return "{" + self._comma.join(pairs) + "}"
+        if isinstance(value, (list, tuple)):
+            return "[" + self._comma.join(map(self.line, value)) + "]"
+        return json.dumps(value)
+
     def _value(self, value: Any, margin: str) -> Iterable[str]:
         """`margin` is the indentation of the line on which the value starts."""
         if _is_scalar(value):
-            return [self._scalar(value)]
+            return [self.line(value)]
         if not isinstance(value, dict):
             return self._block("[", (("", item) for item in value), "]", margin)
         is_nested = margin != ""
         if is_nested and all(map(_is_flat, value.values())):
-            return [self._flat_record(value)]
+            return [self.line(value)]
         members = ((f"{self._quote(key)}: ", item) for key, item in value.items())
         return self._block("{", members, "}", margin)
 
@@ -145,24 +159,6 @@ class JsonLayout:
             yield opener + closer
         else:
             yield f"\n{margin}{closer}"
-
-    def _flat_record(self, record: dict[str, Any]) -> str:
-        pairs = [f"{self._quote(key)}: {self._flat(item)}" for key, item in record.items()]
-        return "{" + ", ".join(pairs) + "}"
-
-    def _flat(self, value: Any) -> str:
-        if _is_scalar(value):
-            return self._scalar(value)
-        if isinstance(value, Severities):
-            return self._flat_record(value)
-        return "[" + ", ".join(map(self._scalar, value)) + "]"
-
-    def _scalar(self, value: Any) -> str:
-        if isinstance(value, str):
-            return self._quote(value)
-        if type(value) is int:  # not a bool
-            return str(value)  # much quicker than json.dumps
-        return json.dumps(value)
 
 
 def _is_scalar(value: Any) -> bool:

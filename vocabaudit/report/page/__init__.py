@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import json
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +10,7 @@ from typing import Any
 import jinja2
 
 from ...support.harmless import printable
+from ...support.json_text import JsonLayout
 from .. import words
 from ..view import View
 
@@ -44,17 +44,8 @@ def render_page(template: str, scripts: Sequence[str], view: View, **variables: 
 
 def as_json(data: object, view: View) -> Markup:
     """Data for the page's script, on one line. It holds no marker, and no "<" that could end its element."""
-
-    def spell(value: object) -> str:
-        if isinstance(value, str):
-            return view.harmless.json_string(printable(value))
-        if isinstance(value, dict):
-            return "{" + ",".join(f"{spell(key)}:{spell(item)}" for key, item in value.items()) + "}"
-        if isinstance(value, list | tuple):
-            return "[" + ",".join(map(spell, value)) + "]"
-        return json.dumps(value)
-
-    return Markup(spell(data).replace("<", "\\u003c"))
+    layout = JsonLayout(lambda text: view.harmless.json_string(printable(text)), is_compact=True)
+    return Markup(layout.line(data).replace("<", "\\u003c"))
 
 
 def _character_reference(char: str) -> str:

@@ -1,4 +1,10 @@
-"""The page of a scan. The verdicts and the advice are written here, and the page's script lists the files."""
+"""The page of a scan. The verdicts and the advice are written here, and the page's script lists the files.
+
+The script knows every file with its true counts, and as many lines as there is room for. Findings that are alike share
+a *description*, which has their marker, their context and what they do to each model. A file has a *group* for each
+description that occurs in it. The filters test descriptions and add up the groups' counts, so their figures are right
+even where lines are left out.
+"""
 
 from bisect import bisect_right
 from collections import Counter
@@ -8,22 +14,76 @@ from itertools import chain
 from typing import Any
 
 from ...core.findings import CONTEXTS, FileReport, Finding, Report, each_finding, gravity
+from ...project.kinds import Kind
 from ...scan.reader import read_lines
 from ...support.json_text import unescape
 from ...support.matching import MARGIN
 from .. import advice, outline, words
-from ..outline import Kind, RankedFile, Ranking, origin, rank
+from ..outline import RankedFile, Ranking, origin, rank
 from ..view import View
 from ..words import PLACES, Explainer, remark
 from . import as_json, render_page
 
+MAX_LINE = 100_000  # characters
+MAX_ALL_LINES = 5_000_000  # characters, of one page
+MAX_FINDINGS = 50_000
+_SCRIPTS = ["common.js", "filters.js", "scan-match.js", "scan-list.js", "scan-map.js", "scan.js"]
+_MOST_FOLDERS = 2000  # in the filter's menu
+# Where no script may run, as in the artefact viewers of some CI servers, the page has a short list.
+_PLAIN_FILES = 100
+_PLAIN_FINDINGS = 5  # of each file
+
+
+@dataclass(frozen=True, slots=True)
+class Lead:
+    """What the page says while its filter names `model`, or none. `paths` has that report's files, in their order."""
+
+    model: str
+    style: str
+    headline: str
+    new_and_accepted: str
+    extent: str
+    is_about_clients: bool
+    consequences: list[words.Consequence]
+    steps: list[advice.NextStep]
+    limits: list[str]
+    paths: list[str]
+
+
+def render_scan(report: Report, view: View) -> Iterator[str]:
+    ranking = rank(report) if report.files else Ranking((), ())
+    leads = [_lead("", report, ranking, view)]
+    if len(report.profiles) > 1 and report.files:
+        for profile in report.profiles:
+            own = report.for_model(profile.name)
+            leads.append(_lead(profile.name, own, ranking.narrowed_to(own), view))
+
+    data = page_data(report, ranking, {lead.model: lead.paths for lead in leads})
+    listed = [line for file in data["files"] for group in file["groups"] for line in group["lines"]]
+    files = _in_order(ranking)
+    return render_page(
+        "scan.html",
+        _SCRIPTS if report.files else [],
+        view,
+        report=report,
+        origin=origin(report),
+        leads=leads,
+        choices=_choices(report, ranking),
+        data=as_json(data, view),
+        cut=words.count_findings(report) - len(listed),
+        partly_quoted=sum(line[-1] is None for line in listed),
+        longest_line=MAX_LINE,
+        room_for_lines=MAX_ALL_LINES,
+        most_findings=MAX_FINDINGS,
+        plain=[(file, outline.sample(file, _PLAIN_FINDINGS)) for file in files[:_PLAIN_FILES]],
+        explainer=Explainer(report),
+        shared_limits=[*words.limits(replace(report, profiles=()), everything=True), *ranking.notes],
+    )
+
+
 # The whole lines of findings, for the page's search.
 #
 # A finding holds only the nearest characters of its line. The rest is read again here, so no other format pays for it.
-
-
-MAX_LINE = 100_000  # characters
-MAX_ALL_LINES = 5_000_000  # characters, of one page
 
 
 def cut_ends(finding: Finding) -> tuple[bool, bool]:
@@ -32,7 +92,10 @@ def cut_ends(finding: Finding) -> tuple[bool, bool]:
 
 
 class WholeLines:
-    """Gathers lines in `texts` until the page is full. A line is kept once, however many findings it has."""
+    """Gathers whole lines in `texts` for the page's search, until the page is full. Each line is kept once.
+
+    A finding holds only the nearest characters of its line. The rest is read again here, so no other format pays.
+    """
 
     def __init__(self, report: Report) -> None:
         self.texts: list[str] = []
@@ -66,15 +129,6 @@ class WholeLines:
             self._room -= len(text)
         return text in self._numbers
 
-
-# What the script of a scan's page knows: every file with its true counts, and as many lines as there is room for.
-#
-# Findings that are alike share a *description*, which has their marker, their context and what they do to each model. A
-# file has a *group* for each description that occurs in it. The filters test descriptions and add up the groups' counts,
-# so their figures are right even where lines are left out.
-
-
-MAX_FINDINGS = 50_000
 
 _Json = dict[str, Any]
 
@@ -172,61 +226,6 @@ def _line(finding: Finding, wholes: Mapping[Finding, int]) -> list[object]:
 
 def _without_tabs(text: str) -> str:
     return text.replace("\t", " ")
-
-
-_SCRIPTS = ["common.js", "filters.js", "scan-match.js", "scan-list.js", "scan-map.js", "scan.js"]
-_MOST_FOLDERS = 2000  # in the filter's menu
-
-# Where no script may run, as in the artefact viewers of some CI servers, the page has a short list.
-_PLAIN_FILES = 100
-_PLAIN_FINDINGS = 5  # of each file
-
-
-@dataclass(frozen=True, slots=True)
-class Lead:
-    """What the page says while its filter names `model`, or none. `paths` has that report's files, in their order."""
-
-    model: str
-    style: str
-    headline: str
-    new_and_accepted: str
-    extent: str
-    is_about_clients: bool
-    consequences: list[words.Consequence]
-    steps: list[advice.Step]
-    limits: list[str]
-    paths: list[str]
-
-
-def render_scan(report: Report, view: View) -> Iterator[str]:
-    ranking = rank(report) if report.files else Ranking((), ())
-    leads = [_lead("", report, ranking, view)]
-    if len(report.profiles) > 1 and report.files:
-        for profile in report.profiles:
-            own = report.for_model(profile.name)
-            leads.append(_lead(profile.name, own, ranking.narrowed_to(own), view))
-
-    data = page_data(report, ranking, {lead.model: lead.paths for lead in leads})
-    listed = [line for file in data["files"] for group in file["groups"] for line in group["lines"]]
-    files = _in_order(ranking)
-    return render_page(
-        "scan.html",
-        _SCRIPTS if report.files else [],
-        view,
-        report=report,
-        origin=origin(report),
-        leads=leads,
-        choices=_choices(report, ranking),
-        data=as_json(data, view),
-        cut=words.count_findings(report) - len(listed),
-        partly_quoted=sum(line[-1] is None for line in listed),
-        longest_line=MAX_LINE,
-        room_for_lines=MAX_ALL_LINES,
-        most_findings=MAX_FINDINGS,
-        plain=[(file, outline.sample(file, _PLAIN_FINDINGS)) for file in files[:_PLAIN_FILES]],
-        explainer=Explainer(report),
-        shared_limits=[*words.limits(replace(report, profiles=()), everything=True), *ranking.notes],
-    )
 
 
 def _lead(model: str, report: Report, ranking: Ranking, view: View) -> Lead:

@@ -1,1 +1,0 @@
-"""Text for a person at a terminal, which is the default format of every command."""
