@@ -26,7 +26,7 @@ Tokenize = Callable[[str], list[tuple[int, str]] | None]
 
 
 @dataclass(frozen=True, slots=True)
-class Piece:
+class TextToken:
     """One token. With no id, it is a stretch of text whose tokens are unknown."""
 
     id: int | None
@@ -39,7 +39,7 @@ class Result:
     """`markers` are those that act as structure in the text: tokens that collapse there, and all other kinds."""
 
     text: str
-    pieces: tuple[Piece, ...]
+    pieces: tuple[TextToken, ...]
     markers: tuple[Marker, ...]
 
 
@@ -116,7 +116,7 @@ def _answers(profile: Profile, texts: Sequence[str], tokenize: Tokenize) -> Answ
             if _NO_IDS not in notes:
                 notes.append(_NO_IDS)
         else:
-            pieces = [Piece(id, spelling, marker=id in by_id) for id, spelling in tokens]
+            pieces = [TextToken(id, spelling, marker=id in by_id) for id, spelling in tokens]
             collapsed = [by_id[id] for id, _ in tokens if id in by_id]
             without_id = [found.marker for found in occurrences if found.marker.kind != "token"]
             results.append(Result(text, tuple(pieces), (*collapsed, *without_id)))
@@ -131,11 +131,11 @@ def _result_by_text(text: str, occurrences: list[_MarkerAt]) -> Result:
         if found.start < position:  # a token inside a delimiter that is already cut out
             continue
         if found.start > position:
-            pieces.append(Piece(None, text[position : found.start], marker=False))
-        pieces.append(Piece(found.marker.id, found.marker.text, marker=True))
+            pieces.append(TextToken(None, text[position : found.start], marker=False))
+        pieces.append(TextToken(found.marker.id, found.marker.text, marker=True))
         position = found.start + len(found.marker.text)
     if position < len(text):
-        pieces.append(Piece(None, text[position:], marker=False))
+        pieces.append(TextToken(None, text[position:], marker=False))
     return Result(text, tuple(pieces), tuple(found.marker for found in occurrences))
 
 
@@ -164,7 +164,7 @@ def _answers_in_chat(server: "Server", profile: Profile, texts: Sequence[str]) -
 def _as_plain_text(result: Result, guarded: set[str]) -> Result:
     """The result, where the markers that the server guards are text with unknown ids."""
     pieces = tuple(
-        Piece(None, piece.text, marker=False) if piece.text.strip() in guarded else piece for piece in result.pieces
+        TextToken(None, piece.text, marker=False) if piece.text.strip() in guarded else piece for piece in result.pieces
     )
     markers = tuple(marker for marker in result.markers if marker.text not in guarded)
     return Result(result.text, pieces, markers)

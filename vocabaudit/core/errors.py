@@ -1,5 +1,7 @@
 """The one exception that vocabaudit raises on purpose, and its one warning."""
 
+from collections.abc import Sequence
+
 _MAX_QUOTE_LENGTH = 200
 
 
@@ -33,3 +35,15 @@ def brief(error: BaseException) -> str:
     text = text.strip() or type(error).__name__
     first_line = text.splitlines()[0]
     return first_line[:_MAX_QUOTE_LENGTH].rstrip(".")
+
+
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    """A list for a message, cut short where it is long.
+
+    >>> some_of(["a", "b"]), some_of(list("abcdefgh"))
+    ('a, b', 'a, b, c, d, e and 3 more')
+    """
+    shown = ", ".join(names[:most])
+    if len(names) > most:
+        return f"{shown} and {len(names) - most} more"
+    return shown

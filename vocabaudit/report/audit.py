@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..core.profile import Marker, Problem, Profile
 from ..core.roles import Role
 from ..tokenizer import catalog, compare
-from ..tokenizer.compare import Agreement, Difference, agreement
+from ..tokenizer.compare import Agreement, Disagreement, agreement
 from . import cures, words
 from .blocks import (
     Block,
@@ -390,10 +390,10 @@ def not_compared(found: Agreement, everything: bool = False) -> list[str]:
     ]
 
 
-def difference(found: Difference, everything: bool = False) -> str:
+def difference(found: Disagreement, everything: bool = False) -> str:
     """Which side says what.
 
-    >>> difference(Difference("padding", {"original": ("<pad>",), "copy": ()}))
+    >>> difference(Disagreement("padding", {"original": ("<pad>",), "copy": ()}))
     'Padding: original has <pad>; copy has none.'
     """
     names_by_value: dict[tuple[str, ...], list[str]] = {}

@@ -6,7 +6,7 @@ from difflib import unified_diff
 from ..agents.protect import ProtectPlan
 from ..agents.settings import RECORD, SettingsChange
 from ..core.profile import Marker, Profile, Severity
-from ..query import Answers, Piece, Result
+from ..query import Answers, Result, TextToken
 from ..tokenizer import catalog
 from . import words
 from .blocks import (
@@ -40,7 +40,7 @@ def render_query(answers: Answers, view: View) -> Iterator[Block]:
 def _tokenized_text(result: Result, view: View) -> Iterator[Block]:
     yield WholeLine(Styled(_title(result), "bold"))
     shows_all = view.everything or len(result.pieces) <= _ROWS_ON_A_SCREEN
-    shown: Sequence[Piece] = result.pieces
+    shown: Sequence[TextToken] = result.pieces
     if not shows_all:
         shown = [piece for piece in result.pieces if piece.marker][:_ROWS_ON_A_SCREEN]
     rows = _token_rows(shown, result.markers) + _delimiter_rows(shown, result.markers)
@@ -59,7 +59,7 @@ def _title(result: Result) -> str:
     return f"{text}: {words.count(len(result.pieces), 'token')}, {markers}"
 
 
-def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Phrase]]:
+def _token_rows(pieces: Sequence[TextToken], markers: Sequence[Marker]) -> list[list[Phrase]]:
     by_text = {marker.text: marker for marker in markers}
     by_id = {marker.id: marker for marker in markers}
     rows: list[list[Phrase]] = []
@@ -74,7 +74,7 @@ def _token_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list
     return rows
 
 
-def _delimiter_rows(pieces: Sequence[Piece], markers: Sequence[Marker]) -> list[list[Phrase]]:
+def _delimiter_rows(pieces: Sequence[TextToken], markers: Sequence[Marker]) -> list[list[Phrase]]:
     """A delimiter can span several ordinary tokens. Then no token's row shows it, so it gets its own."""
     listed = {piece.text for piece in pieces if piece.marker}
     distinct = {marker.text: marker for marker in markers}

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ..core.errors import VocabauditError
+from ..core.errors import VocabauditError, some_of
 from .connection import Connection, RefusedError
 
 # Each model's name, and its entry as the server gave it.
@@ -81,10 +81,7 @@ def choose_model(root: str, models: Models, name: str) -> ServedModel:
     for candidate in (name, f"{name}:latest"):
         if candidate in models:
             return ServedModel(candidate, models[candidate])
-    names = ", ".join(sorted(models)[:_NAMES_SHOWN])
-    if len(models) > _NAMES_SHOWN:
-        names += f" and {len(models) - _NAMES_SHOWN} more"
-    advice = f"Pick one with URL#name: {names}"
+    advice = f"Pick one with URL#name: {some_of(sorted(models), _NAMES_SHOWN)}"
     if name:
         raise UnknownModelError(f"{root} has no model {name!r}.\n{advice}")
     raise VocabauditError(f"{root} serves several models.\n{advice}")

@@ -106,7 +106,7 @@ def _family_key(row: Row) -> Hashable:
 
 
 @dataclass(frozen=True, slots=True)
-class Difference:
+class Disagreement:
     """One thing on which models differ. `values` has what each model says, by its name, for those that tell.
 
     For token types, `token` is the token whose type differs.
@@ -131,7 +131,7 @@ class Agreement:
 
     markers: tuple[Row, ...]
     total_markers: int
-    differences: tuple[Difference, ...]
+    differences: tuple[Disagreement, ...]
     gaps: tuple[Uncompared, ...]
 
     @property
@@ -164,13 +164,13 @@ def agreement(profiles: Sequence[Profile]) -> Agreement:
         answers = {profile.name: read(profile.setup) for profile in profiles}
         told = {name: answer for name, answer in answers.items() if answer is not None}
         if len(set(map(frozenset, told.values()))) > 1:
-            differences.append(Difference(aspect, told))
+            differences.append(Disagreement(aspect, told))
         gaps.append(Uncompared(aspect, tuple(name for name in answers if name not in told)))
 
     # Servers stop at the tokenizer's end token too, so it can differ where the lists of stop tokens do not.
     end_tokens = {profile.name: (profile.setup.end_token,) for profile in profiles if profile.setup.end_token}
     if len(set(end_tokens.values())) > 1 and all(found.aspect != STOP_TOKENS for found in differences):
-        differences.append(Difference(STOP_TOKENS, end_tokens))
+        differences.append(Disagreement(STOP_TOKENS, end_tokens))
 
     differences += _type_differences(profiles)
     gaps.append(
@@ -191,13 +191,13 @@ def agreement(profiles: Sequence[Profile]) -> Agreement:
     return Agreement(tuple(different), len(all_rows), tuple(differences), tuple(real_gaps))
 
 
-def _type_differences(profiles: Sequence[Profile]) -> list[Difference]:
+def _type_differences(profiles: Sequence[Profile]) -> list[Disagreement]:
     """A token that only one model's chat format has is left to the comparison of markers and templates."""
     types: dict[str, dict[str, tuple[str, ...]]] = {}
     for profile in profiles:
         for token, token_type in profile.setup.token_types or ():
             types.setdefault(token, {})[profile.name] = (token_type,)
-    return [Difference(TOKEN_TYPES, told, token) for token, told in types.items() if len(set(told.values())) > 1]
+    return [Disagreement(TOKEN_TYPES, told, token) for token, told in types.items() if len(set(told.values())) > 1]
 
 
 def blind_spots(profiles: Sequence[Profile]) -> dict[str, Uncompared]:

@@ -6,8 +6,9 @@ To add a check, write a `ModelCheck` in `stops` or `tokens`, list it in `CHECKS`
 import hashlib
 from dataclasses import replace
 
+from ...core.errors import some_of
 from ...core.profile import Problem, Profile, Setup, TokenType, Unchecked
-from .interface import CannotCheckError, ModelCheck, Subject, some_of
+from .interface import CannotCheckError, ModelCheck, Subject
 from .stops import DoubleBos, PadIsEos, StopMismatch, TurnEndNotStop, ruling_stops
 from .tokens import IdMismatch, LossyText, TemplateTokenMissing, WrongTokenType
 

@@ -1,15 +1,14 @@
 """What a check is given, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from ...core.errors import some_of
 from ...core.profile import Level, Problem, Profile
 from ...core.roles import Role
 from ...core.vocabulary import Claim, Facts, Token, Vocabulary
-
-_MAX_SHOWN = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,18 +111,6 @@ class Subject:
         if claim.id is None:
             return str(text)
         return str(claim.id) if text is None else f"{claim.id} ({text})"
-
-
-def some_of(items: Sequence[str]) -> str:
-    """A list for a sentence, cut short where it is long.
-
-    >>> some_of(["a", "b"]), some_of(list("abcdefgh"))
-    ('a, b', 'a, b, c, d, e and 3 more')
-    """
-    shown = ", ".join(items[:_MAX_SHOWN])
-    if len(items) > _MAX_SHOWN:
-        return f"{shown} and {len(items) - _MAX_SHOWN} more"
-    return shown
 
 
 class CannotCheckError(Exception):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from ...core.errors import some_of
 from ...core.profile import Level, Problem
 from ...core.roles import Role
 from ...core.vocabulary import STOP_NAMES, STOP_STRING, Claim
 from ..conversations import UNKNOWN
-from .interface import CannotCheckError, Frames, ModelCheck, Subject, some_of
+from .interface import CannotCheckError, Frames, ModelCheck, Subject
 
 _GENERATION = "generation_config.json"
 _TOKENIZER_CONFIGS = ("tokenizer_config.json", "special_tokens_map.json")

@@ -5,10 +5,11 @@ import unicodedata
 from collections.abc import Iterator
 from enum import StrEnum
 
+from ...core.errors import some_of
 from ...core.profile import Level, Problem
 from ...core.roles import Role
 from ...core.vocabulary import STOP_NAMES, Claim, TextChange, TokenTable
-from .interface import CannotCheckError, Frames, ModelCheck, Subject, some_of
+from .interface import CannotCheckError, Frames, ModelCheck, Subject
 
 # How tokens spell each medium, by its name in a config's key.
 _MEDIA = {"image": "image|img", "video": "vid", "audio": "audio"}

@@ -1,1 +1,1 @@
-"""Readers that turn each kind of MODEL into a Vocabulary."""
+"""Readers that give a Vocabulary: `local`, `hub` and `ollama_store` find the files, and the others read a format."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ...core.errors import VocabauditError, brief
+from ...core.errors import VocabauditError, brief, some_of
 from ...core.profile import Profile
 from ...core.stored import parse_profile
 from ...core.vocabulary import LocalFolder, Vocabulary
@@ -159,10 +159,7 @@ def _starts_with(path: Path, magic: bytes) -> bool:
 
 def some(names: Sequence[str]) -> str:
     """The first few names, for a message."""
-    listed = ", ".join(names[:_MAX_LISTED])
-    if len(names) > _MAX_LISTED:
-        return f"{listed} and {len(names) - _MAX_LISTED} more"
-    return listed
+    return some_of(names, _MAX_LISTED)
 
 
 def first_part(name: str) -> str:
