@@ -18,7 +18,15 @@ def commit(files):
 
 
 def damage(*options):
-    return [(d["path"], d["line"], d["kind"], d["found"]) for d in cli_json("verify", *options)["damage"]]
+    result = cli_json("verify", "-m", "qwen3", *options)
+    return [(d["path"], d["line"], d["kind"], d["found"]) for d in result["damage"]]
+
+
+def test_with_no_model_the_markers_of_every_model_count(here):
+    commit({"a.cs": OLD, "b.py": 'f("<|eot_id|>")'})
+    write({"a.cs": OLD.replace("</think>", ""), "b.py": 'f("")', "c.py": f"{STAND_IN} <\u200b/think>"})
+    found = [(one["path"], one["kind"]) for one in cli_json("verify")["damage"]]
+    assert found == [("a.cs", "dropped"), ("b.py", "dropped"), ("c.py", "sentinel"), ("c.py", "broken")]
 
 
 @pytest.mark.parametrize(
@@ -40,7 +48,7 @@ def damage(*options):
 def test_damage_in_a_kept_line_is_named(here, found, kind):
     commit({"a.cs": OLD})
     write({"a.cs": "// new\n" + OLD.replace("</think>", found)})
-    assert damage("-m", "qwen3") == damage() == [("a.cs", 4, kind, found)]
+    assert damage() == [("a.cs", 4, kind, found)]
     result = cli("verify", "-m", "qwen3")
     assert (result.exit_code, "think>" in result.output, "</think>" in result.output) == (1, True, False)
 

@@ -59,7 +59,7 @@ def test_an_edit_to_a_profile_hides_no_damage(here, config, edit):
     saved = Path(config).with_name("model.json")
     write({"vocabaudit.toml": 'models = ["llama3"]\n'})
     commit({"src/a.py": GOOD, config: 'models = ["model.json"]\n', str(saved): profile("qwen3")})
-    write({"src/a.py": BAD, "other.json": profile("llama3")})
+    write({"src/a.py": BAD, "other.json": profile("llama2")})
     saved.unlink()
     if edit == "change":
         shutil.copy("other.json", saved)
@@ -107,3 +107,24 @@ def test_a_branch_is_judged_from_the_merge_base_and_by_its_config(here):
     assert lost("--base", "main") == []
     commit({"b.py": BAD, "vocabaudit.toml": 'exclude = ["b.py"]\n'})
     assert lost("--base", "main") == ["</think>"]
+
+
+def test_only_the_top_config_may_be_a_link_that_leads_out_of_the_project(here):
+    write({"../outside.toml": OWN, "src/a.py": GOOD})
+    os.symlink("../../outside.toml", "src/vocabaudit.toml")
+    commit({"a.py": GOOD})
+    write({"src/a.py": BAD})
+    result = cli_json("verify", "-m", "qwen3")
+    assert (len(result["damage"]), "leads out of the project" in result["notes"][0]) == (1, True)
+    os.symlink("../outside.toml", "vocabaudit.toml")
+    commit({"src/a.py": GOOD})
+    write({"a.py": BAD})
+    assert lost() == ["</think>", "@@STOP@@"]
+
+
+def test_a_config_whose_links_go_round_in_a_circle_is_none(here):
+    os.symlink("vocabaudit.toml", "other.toml")
+    os.symlink("other.toml", "vocabaudit.toml")
+    commit({"a.py": GOOD})
+    write({"a.py": BAD})
+    assert lost("-m", "qwen3") == ["</think>"]
