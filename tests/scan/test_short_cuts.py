@@ -22,6 +22,19 @@ def test_python_is_cut_off_only_between_statements(text, expected):
     assert contexts_at("a.py", ".py", text, [text.index("HERE")]) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        (".c", '#define A "a/*b"\nchar *b = "HERE"; /* c */\n'),
+        (".c", '#define A "a\\\n/*b"\nchar *b = "HERE"; /* c */\n'),
+        (".c", 'char *b = "a\\\r\nHERE";\r\n'),
+        (".java", "class A { String a = " + '"' * 3 + "\n\\n/* HERE" + '"' * 3 + "; /* c */ }"),
+    ],
+)
+def test_what_a_grammar_misreads_is_not_left_to_it(suffix, text):
+    assert contexts_at(f"a{suffix}", suffix, text, [text.index("HERE")]) == ["string"]
+
+
 @pytest.mark.parametrize("is_small_job", [False, True])
 def test_both_sieves_catch_the_same(is_small_job):
     sieve = Sieve(["</think>", "<｜User｜>"], is_small_job)

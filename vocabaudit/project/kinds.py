@@ -215,9 +215,10 @@ class _Folders:
     """What the folders above files say about them. Each folder is looked at once."""
 
     def __init__(self) -> None:
-        self._has = cache(lambda folder, name: os.path.lexists(folder / name))
+        self._has = cache(lambda folder, name: os.path.lexists(os.path.join(folder, name)))
         self.repositories = cache(lambda folder: self._holding(folder, ".git"))  # the outermost first
         self._recorded = cache(_recorded_by_pip)
+        self._and_above = cache(self._with_folders_above)
 
     def marks(self, places: Collection[Path], seconds: float) -> tuple[dict[Path, dict[Kind, bool]], list[str]]:
         """What each file is marked as, and git's errors. A file about which git failed to answer is left out."""
@@ -245,17 +246,22 @@ class _Folders:
                 marks[by_path[path]] |= {_ATTRIBUTES[name]: is_on for name, is_on in own.items()}
         for folder, inside in by_folder.items():
             is_installed = self._is_installed(folder)
-            records = [record for above in (folder, *folder.parents) if (record := self._recorded(above))]
+            records = {above: record for above in self._and_above(folder) if (record := self._recorded(above))}
             for place in inside:  # cargo checks its sums, whatever an attribute says
-                if is_installed or any(str(place) in record for record in records):
+                if is_installed or any(path_from(above, place) in record for above, record in records.items()):
                     marks[place][Kind.VENDORED] = True
         return {place: marked for place, marked in marks.items() if place not in unknown}, errors
 
+    def _with_folders_above(self, folder: Path) -> tuple[Path, ...]:
+        """The innermost first. Folders share these objects, since to make and to hash a Path is slow."""
+        above = folder.parent
+        return (folder,) if above == folder else (folder, *self._and_above(above))
+
     def _holding(self, folder: Path, name: str) -> list[Path]:
-        return [above for above in reversed((folder, *folder.parents)) if self._has(above, name)]
+        return [above for above in reversed(self._and_above(folder)) if self._has(above, name)]
 
     def _is_installed(self, folder: Path) -> bool:
-        for above in (folder, *folder.parents):
+        for above in self._and_above(folder):
             if self._has(above, ".git"):
                 return False
             # After `python -m venv .`, the project itself holds the sign.
@@ -266,10 +272,13 @@ class _Folders:
 
 
 def _recorded_by_pip(folder: Path) -> set[str]:
-    """The files that `pip install --target` put into a folder, where they may lie among the user's own."""
+    """The files that `pip install --target` put into a folder, where they may lie among the user's own.
+
+    Each is given by its path from that folder.
+    """
     records = [folder / name for name in glob.glob("*.dist-info/RECORD", root_dir=folder)]
     rows = (row for record in records if os.path.isfile(record) for row in _text(record, _MOST_SEARCHED).splitlines())
-    return {os.path.normpath(os.path.join(folder, row.partition(",")[0])) for row in rows}
+    return {row.partition(",")[0] for row in rows}
 
 
 def kind_of(path: str, clues: Clues) -> Kind:

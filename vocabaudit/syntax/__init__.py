@@ -41,18 +41,23 @@ class Syntax(NamedTuple):
     language: str
     grammar: str
     is_data: bool = False  # and so never a program
-    needs_stand_in: bool = False  # its grammar takes `/*` in some strings for a comment: see `Language.stand_in`
+    # Matches in every text that the grammar may misread. For all others, a scan spares itself `Language.stand_in`.
+    may_misread: str | None = None
 
+
+# `/*` after a quote in the same line, a raw string, a splice with CRLF, or a guard around `extern "C"`.
+_C_MISREADS = r"""["'](?:[^"'\n/]|(?<=\\)\n|/(?!\*))*+/\*|R"[^\s()"]*+\(|\\\r\n|__cplusplus"""
+_JAVA_MISREADS = r'"""|\\uu'
 
 _SUFFIXES = {
     Syntax(".python:Python", "tree_sitter_python:language"): ".py .pyi",
     Syntax(".javascript:JavaScript", "tree_sitter_javascript:language"): ".js .jsx .mjs .cjs",
     Syntax(".javascript:TypeScript", "tree_sitter_typescript:language_typescript"): ".ts .mts .cts",
     Syntax(".javascript:Tsx", "tree_sitter_typescript:language_tsx"): ".tsx",
-    Syntax(".c:C", "tree_sitter_c:language", needs_stand_in=True): ".c",
-    Syntax(".c:Cpp", "tree_sitter_cpp:language", needs_stand_in=True): ".h .cc .cpp .cxx .hh .hpp",
+    Syntax(".c:C", "tree_sitter_c:language", may_misread=_C_MISREADS): ".c",
+    Syntax(".c:Cpp", "tree_sitter_cpp:language", may_misread=_C_MISREADS): ".h .cc .cpp .cxx .hh .hpp",
     Syntax(".csharp:CSharp", "tree_sitter_c_sharp:language"): ".cs",
-    Syntax(".java:Java", "tree_sitter_java:language", needs_stand_in=True): ".java",
+    Syntax(".java:Java", "tree_sitter_java:language", may_misread=_JAVA_MISREADS): ".java",
     Syntax(".go:Go", "tree_sitter_go:language"): ".go",
     Syntax(".rust:Rust", "tree_sitter_rust:language"): ".rs",
     Syntax(".json:Json", "tree_sitter_json:language", is_data=True): ".json .jsonc .jsonl .ndjson",

@@ -66,7 +66,8 @@ def parsed_contexts(suffix: str, text: str, offsets: Sequence[int]) -> list[Cont
 
 def _parse_as_far_as(suffix: str, text: str, offset: int) -> Tree:
     """A tree that reaches past the offset. Parsing is slow, and Python can be cut off after any whole statement."""
-    if LANGUAGES[suffix].needs_stand_in:
+    may_misread = LANGUAGES[suffix].may_misread
+    if may_misread and re.search(may_misread, text):
         text = language_for(suffix).stand_in(text)
     parser = Parser(grammar_for(suffix))
     if LANGUAGES[suffix] is LANGUAGES[".py"] and (gap := _BEFORE_DEFINITION.search(text, offset)):
