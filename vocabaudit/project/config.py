@@ -208,13 +208,14 @@ def parse_toml(text: str, path: Path) -> dict[str, Any]:
 
 def _parse(table: object, path: Path, root: Path) -> Config:
     """Check the settings that were read from `path`. Their patterns start at `root`."""
-    from ..core.stored import StoredConfig, listed, read_stored
+    from ..core.stored import MarkerSetting, StoredConfig, listed, read_stored
 
     stored = read_stored(table, StoredConfig, os.path.relpath(path))
     excludes = listed(stored.exclude)
+    extras: list[str | MarkerSetting] = listed(stored.extra_markers)
     markers = [
         _extra_marker(entry) if isinstance(entry, str) else _extra_marker(entry.text, entry.severity, entry.reason)
-        for entry in listed(stored.extra_markers)
+        for entry in extras
     ]
     accepted = [
         Acceptance(entry.path, Patterns(root, [entry.path]), entry.marker, entry.reason)

@@ -26,7 +26,7 @@ class _Object(tuple[tuple[str, Any], ...]):
 
 
 @dataclass(frozen=True, slots=True)
-class Passage:
+class NotebookText:
     """A text of a notebook: a source, an output, or any other string or key. The file may hold a list of lines."""
 
     text: str
@@ -57,7 +57,7 @@ class Notebook:
 
     def __init__(self, raw: str) -> None:
         self._raw = raw
-        self.passages: list[Passage] = []
+        self.passages: list[NotebookText] = []
         self._string_count = 0
         self._cell_count = 0
         self._spans: list[tuple[int, int]] = []
@@ -69,12 +69,12 @@ class Notebook:
             raise ValueError("nested too deeply") from None
         self.code_suffix = _code_suffix(document)
 
-    def raw_span(self, passage: Passage, start: int, end: int) -> tuple[int, int]:
+    def raw_span(self, passage: NotebookText, start: int, end: int) -> tuple[int, int]:
         """The offsets between which the file spells `passage.text[start:end]`."""
         raw_start = self._raw_offset(passage, start, character=start)
         return raw_start, self._raw_offset(passage, end, character=max(start, end - 1))
 
-    def _raw_offset(self, passage: Passage, offset: int, character: int) -> int:
+    def _raw_offset(self, passage: NotebookText, offset: int, character: int) -> int:
         """An offset between two JSON strings belongs to the one that holds the character."""
         index = bisect_right(passage.starts, character) - 1
         start, end = self._span_of(passage.first_string + index)
@@ -112,7 +112,9 @@ class Notebook:
         part = _part(place)
         starts = list(_starts(strings, separator))
         is_code = place.is_code_cell and part == "source"
-        self.passages.append(Passage(separator.join(strings), starts, self._string_count, place.cell, part, is_code))
+        self.passages.append(
+            NotebookText(separator.join(strings), starts, self._string_count, place.cell, part, is_code)
+        )
         self._string_count += len(strings)
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from ..core.findings import Cell, Context, Position
 from ..core.profile import MAX_MARKER_LENGTH
-from ..project.notebooks import Notebook, Passage
+from ..project.notebooks import Notebook, NotebookText
 from ..support.harmless import without_surrogates
 from ..support.json_text import in_whole_escapes, is_json_lines, is_notebook, raw_offsets, unescape
 from ..support.matching import MARGIN, Hit, Matcher, Sieve
@@ -108,7 +108,7 @@ class JsonSearch:
         hits = _merge(self._raw_hits(start), decoded_hits)
         return JsonHits(hits, [contexts.get(hit.offset, "text") for hit in hits])
 
-    def _by_passage(self, notebook: Notebook, decoded: str) -> Iterator[tuple[Passage, list[Hit]]]:
+    def _by_passage(self, notebook: Notebook, decoded: str) -> Iterator[tuple[NotebookText, list[Hit]]]:
         """Each passage that has hits, with their offsets and lines counted from its start."""
         passages = notebook.passages
         starts = list(accumulate((len(one.text) + len(_BETWEEN_PASSAGES) for one in passages), initial=0))
@@ -131,7 +131,7 @@ class JsonSearch:
         return contexts or ["code"] * len(hits)
 
 
-def _in_file(hit: Hit, passage: Passage, notebook: Notebook, lines: LineMap) -> Hit:
+def _in_file(hit: Hit, passage: NotebookText, notebook: Notebook, lines: LineMap) -> Hit:
     """A hit of a passage, with its cell and its place in the file."""
     start, end = notebook.raw_span(passage, hit.offset, hit.offset + len(hit.marker))
     position = lines.position(start)

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import accumulate
 
-from ..project.notebooks import Notebook, Passage
+from ..project.notebooks import Notebook, NotebookText
 from ..support.json_text import is_notebook
 from ..support.text import LineMap
 from .damage import Damage
@@ -54,7 +54,7 @@ class Notebooks:
         return part.in_file(damage) if part else damage
 
 
-def _belongs_to(passage: Passage, name: str) -> bool:
+def _belongs_to(passage: NotebookText, name: str) -> bool:
     if passage.is_code:
         return name.startswith("code")
     return name.startswith("prose" if passage.part == "source" else "outputs")
