@@ -68,7 +68,7 @@ def test_json_says_where_the_fault_lies():
 def test_a_profile_saved_without_the_field_opens_and_a_wrong_value_does_not():
     document = json.loads(cli("audit", "tiktoken", "--format", "json").stdout)
     del document["fault_in"]
-    write({"old.json": json.dumps(document), "bad.json": json.dumps({**document, "fault_in": ["agent"]})})
+    write({"old.json": json.dumps(document), "bad.json": json.dumps({**document, "fault_in": "agent"})})
     assert load_profile("old.json").fault_in == "client"
     assert "in fault_in, the value must be one of" in refusal(cli("audit", "bad.json"))
 

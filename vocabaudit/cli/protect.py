@@ -10,7 +10,7 @@ from ..agents import PROTECTABLE
 from ..agents.protect import ProtectPlan, protect
 from ..project import list_files
 from ..project.patterns import common_folder
-from ..report import cures, registry
+from ..report import advice, registry
 from ..tokenizer import catalog
 from . import console, options
 from .options import FindConfig, budget_option, configured_from_top, models_option, open_project
@@ -82,7 +82,7 @@ def command(
         profiles = project.profiles
         shown_for = (*profiles, *shown_for)
         warn_of_gaps(planned.scan)
-        cure = cures.after_deny_rules(profiles, options.commands(profiles))
+        cure = advice.after_deny_rules(profiles, options.commands(profiles))
         planned = replace(planned, notes=(*planned.notes, *cure))
     output.write(planned, shown_for)
     if check and any(change.is_needed for change in planned.changes):

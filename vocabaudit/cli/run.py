@@ -3,8 +3,7 @@
 import os
 import signal
 import sys
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from types import FrameType
@@ -16,9 +15,9 @@ from ..agents import LAUNCHABLE, recognise
 from ..agents.interface import Launchable
 from ..agents.protect import rules_in_place
 from ..project.config import Config
+from ..report.run import Remark, traffic, why_exit_code
 from ..report.verify import after_run
 from ..report.view import View
-from ..report.words import count
 from ..run.child import ENDING_SIGNALS, KILLED_BY_SIGNAL, CannotStartError
 from ..run.log_file import LogFile, log_of_a_run
 from ..support.harmless import Harmless
@@ -85,7 +84,7 @@ def command(
                 _warn_of_deny_rules()
             _print_edits(outcome.edits, log)
             if may_fail:
-                _explain_exit_code(outcome.edits)
+                _tell(why_exit_code(outcome.edits))
     return 1 if may_fail and outcome.edits.proven else outcome.exit_code
 
 
@@ -124,54 +123,15 @@ def _warn_of_deny_rules() -> None:
 
 def _print_traffic(outcome: "RunOutcome", log: LogFile, agent: Launchable | None) -> None:
     console.remember(log.profiles)
-    status, totals = outcome.status, outcome.status.totals
-    log.append(status.to_json().rstrip() + "\n")  # the status route is gone, and only it counts a warning's repeats
-    requests = count(totals.requests, "request")
-    if totals.refused:
-        requests += f" ({totals.refused:,} failed in the proxy)"
-    markers = f"{count(totals.encoded, 'marker')} shielded, {totals.decoded:,} restored"
-    repairs = count(status.repairs.total(), "repair") + _kinds(status.repairs)
-    console.note(f"Through the shield: {requests}, {markers}, {repairs}, {count(log.warning_count, 'warning')}.")
-    own = totals.own + outcome.early_requests
-    console.note(
-        f"The upstream got {count(totals.forwarded + own, 'request')} in all: "
-        f"{totals.forwarded:,} from the command, and {own:,} from vocabaudit."
-    )
-    for message in log.first_warnings:
-        console.warn(message)
-    console.note(f"The proxy's log is {log.path}")
-    if log.failure:
-        console.warn(f"The log is incomplete: {log.failure}.")
-    if totals.unshielded:
-        console.warn(
-            f"NOT SHIELDED: {count(totals.unshielded, 'request')} held a raw marker on a route that is not shielded. "
-            "If the command talks to a model there, set it to use Chat Completions, Responses or Anthropic Messages."
-        )
-    elif not totals.requests:
-        console.warn(f"NOTHING WAS SHIELDED: no request came on a shielded route. {_why_no_request(agent)}")
+    # The status route is gone, and only it counts a warning's repeats.
+    log.append(outcome.status.to_json().rstrip() + "\n")
+    _tell(traffic(outcome, log, agent))
 
 
-def _kinds(counted: Counter[str]) -> str:
-    """The kinds, to follow their total.
-
-    >>> _kinds(Counter({"cut-reply": 2}))
-    ' (2 cut-reply)'
-    """
-    if not counted:
-        return ""
-    return " (" + ", ".join(f"{number:,} {kind}" for kind, number in counted.most_common()) + ")"
-
-
-def _why_no_request(agent: Launchable | None) -> str:
-    if agent:
-        return (
-            f"If {agent.name} did talk to a model, it went round the shield. "
-            "One of its flags or settings may choose another provider or base URL."
-        )
-    return (
-        "If the command did talk to a model, it went round the shield. It may ignore OPENAI_BASE_URL and "
-        "ANTHROPIC_BASE_URL, or have a base URL in its own config. If it starts an agent that `run` knows, add --agent."
-    )
+def _tell(messages: Iterable[Remark]) -> None:
+    for message in messages:
+        say = console.warn if message.is_warning else console.note
+        say(message.text)
 
 
 def _print_edits(edits: "EditCheck", log: LogFile) -> None:
@@ -188,13 +148,3 @@ def _print_edits(edits: "EditCheck", log: LogFile) -> None:
     is_for_a_person = sys.stderr.isatty()
     view = View(harmless, raw=is_for_a_person, color=is_for_a_person and is_color_allowed(), invocation=given)
     click.echo(after_run(edits.result, view), err=True, nl=False)
-
-
-def _explain_exit_code(edits: "EditCheck") -> None:
-    if edits.proven:
-        console.warn(
-            f"The command exited with 0, but damaged {count(edits.proven, 'marker')} of the model in use. "
-            "So the exit code is 1, unless you add --fail-on never."
-        )
-    elif edits.result and edits.result.damage:
-        console.note("The exit code stays 0, since none of this is known to be a marker of the model in use (-m).")

@@ -15,7 +15,7 @@ from ..codec.codec import Codec
 from ..core.errors import VocabauditError
 from ..core.profile import Profile, marker_texts
 from ..project.config import Config
-from ..report import cures
+from ..report import advice, words
 from ..support.files import MB
 from . import console, options
 from .options import Command, FindConfig, choose, configured, models_option
@@ -110,7 +110,7 @@ def _shield_settings(
     configured = choose((), config) if config.models and "" not in by_name else ()
     profiles = [*configured, *(profile for own in by_name.values() for profile in own)]
     console.warn_if_partial(profiles)
-    for step in cures.client_advice(dict.fromkeys(cures.client_names(profiles)), options.commands(profiles)):
+    for step in advice.client_advice(dict.fromkeys(words.client_names(profiles)), options.commands(profiles)):
         console.warn(step)
     markers = marker_texts(profiles)
     for exemption in exemptions:

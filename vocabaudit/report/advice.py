@@ -1,17 +1,15 @@
-"""What to do after a scan."""
+"""What to do after a scan, and the cures that depend on where a fault lies. Every report that names one asks here."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..core.findings import FileReport, Report
+from ..core.profile import Profile
 from ..project.kinds import foreign_files
 from ..syntax import LANGUAGES
-from . import cures
 from .commands import MODEL, MOST_PATHS, NO_ARGUMENTS, Commands, Invocation, NextStep, ShellCommand
 from .view import View
-from .words import some
-
-__all__ = ["NextStep", "accept_step", "commands_for", "for_scan"]
+from .words import client_names, some
 
 _BASELINE = "vocabaudit-baseline.json"
 _SECONDS_FOR_GIT = 2
@@ -53,7 +51,7 @@ def _remove_new(files: Sequence[FileReport], report: Report, commands: Commands)
     """`fix` knows no baseline, so it is only for files in which it would touch nothing that was accepted."""
     all_new = [file for file in files if not any(one.accepted for one in file.findings + file.unlisted)]
     fixable = _fixable(all_new, report)
-    if len(fixable) == len(files) <= MOST_PATHS and not cures.client_names(report.profiles):
+    if len(fixable) == len(files) <= MOST_PATHS and not client_names(report.profiles):
         return commands.fix_only(fixable).step("Respell the new literals, so that they are safe to read.")
     return NextStep("Remove each new marker, or respell its literal, such as by an escape for its first character.")
 
@@ -84,7 +82,7 @@ def _as_command_line(report: Report) -> Invocation:
 
 def _cures(report: Report, commands: Commands) -> list[NextStep]:
     at_risk = {name for file in report.files for name in file.unsafe_for}
-    clients = [name for name in cures.client_names(report.profiles) if name in at_risk]
+    clients = [name for name in client_names(report.profiles) if name in at_risk]
     models = sorted(at_risk.difference(clients))
     steps = []
     if models and clients:
@@ -93,7 +91,7 @@ def _cures(report: Report, commands: Commands) -> list[NextStep]:
         steps.append(commands.run().step("Run your agent behind the shield, which lets it edit these files safely."))
     fix = _fix_command(report, commands)
     if clients:
-        steps += cures.for_clients(clients, commands, fix)
+        steps += for_clients(clients, commands, fix)
     elif not commands.reads_only_stdin:
         if fix:
             steps.append(fix.step("With no proxy, respell the literals, so that they are safe to read."))
@@ -128,3 +126,45 @@ def _may_have_safe_fix(file: FileReport) -> bool:
     programs = [suffix for suffix, syntax in LANGUAGES.items() if not syntax.is_data]
     is_known = file.path.lower().endswith((*programs, ".yaml", ".yml", ".toml"))
     return is_known and any(finding.context == "string" and not finding.accepted for finding in file.findings)
+
+
+def no_proxy_helps(clients: Collection[str]) -> str:
+    """Says where the fault lies.
+
+    >>> no_proxy_helps(["tiktoken"])
+    'The fault of tiktoken lies in the client, where no proxy can help.'
+    """
+    return f"The fault of {' and '.join(clients)} lies in the client, where no proxy can help."
+
+
+def for_clients(clients: Collection[str], commands: Commands, fix: ShellCommand | None) -> list[NextStep]:
+    """The cures for these clients, or none if there are none. `fix` is None if it would change nothing."""
+    if not clients:
+        return []
+    if commands.reads_only_stdin:
+        return [NextStep(f"{no_proxy_helps(clients)} Keep these markers out of the text.")]
+    if fix is None:
+        return [commands.protect().step(f"{no_proxy_helps(clients)} Keep your agent off the unsafe files.")]
+    return [
+        fix.step(f"{no_proxy_helps(clients)} Respell your project's literals, which keep their values."),
+        commands.protect().step("Or keep your agent off the unsafe files."),
+    ]
+
+
+def client_advice(clients: Collection[str], commands: Commands) -> list[str]:
+    """The same cures in one line, for a note or a warning."""
+    steps = for_clients(clients, commands, commands.fix())
+    return [" ".join(step.in_one_line() for step in steps)] if steps else []
+
+
+def after_deny_rules(profiles: Sequence[Profile], commands: Commands) -> list[str]:
+    """What deny rules leave open, and the cure for that."""
+    clients = client_names(profiles)
+    notes = ["Deny rules do not stop shell output or search results."]
+    if len(clients) < len(profiles):
+        whose = " for a model" if clients else ""
+        notes[0] += " " + commands.run().step(f"They are a stopgap: the shield is the cure{whose}.").in_one_line()
+    if clients:
+        sentence = f"{no_proxy_helps(clients)} Respell the literals, so that no output holds a marker."
+        notes.append(commands.fix().step(sentence).in_one_line())
+    return notes

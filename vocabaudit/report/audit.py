@@ -12,7 +12,7 @@ from ..core.profile import Marker, Problem, Profile
 from ..core.roles import Role
 from ..tokenizer import catalog, compare
 from ..tokenizer.compare import Agreement, Disagreement, agreement
-from . import cures, words
+from . import advice, words
 from .blocks import (
     Block,
     Gap,
@@ -345,12 +345,12 @@ def not_checked(profiles: Sequence[Profile], everything: bool = False) -> list[s
         who = f" for {profile.name}" if len(profiles) > 1 else ""
         lines += [f"Not checked{who}, since {reason}: {', '.join(ids)}." for reason, ids in ids_by_reason.items()]
     if without_checks:
-        advice = "The checks need the model's own files: audit its folder, its GGUF or its Hub id."
+        remedy = "The checks need the model's own files: audit its folder, its GGUF or its Hub id."
         names = _some_or_all(without_checks, everything)
-        lines.append(f"Not checked: {names}. {advice}" if len(profiles) > 1 else advice)
-    clients = cures.client_names(profiles)
+        lines.append(f"Not checked: {names}. {remedy}" if len(profiles) > 1 else remedy)
+    clients = words.client_names(profiles)
     commands = Commands(profile for profile in profiles if profile.name in clients)  # the others are only compared
-    for step in cures.client_advice(clients, commands):
+    for step in advice.client_advice(clients, commands):
         lines.append(f"The checks are for models, so they do not apply to {listed(clients)}. {step}")
     return lines
 

@@ -11,7 +11,7 @@ from ..core.findings import CELL_FIELDS, Finding, Replacement, Report, each_find
 from ..core.profile import Severity
 from ..project.patterns import checkout
 from ..support.harmless import printable, without_commands
-from . import advice, cures, outline, words
+from . import advice, outline, words
 from .view import View
 from .words import Explainer
 
@@ -59,7 +59,7 @@ def _level(severity: Severity) -> str:
 
 
 def _help(report: Report, view: View) -> str:
-    has_model = len(cures.client_names(report.profiles)) < len(report.profiles)
+    has_model = len(words.client_names(report.profiles)) < len(report.profiles)
     cause = [_CAUSE] if has_model else []
     return " ".join([*cause, *(step.in_one_line() for step in advice.for_scan(report, view)), _ACCEPT])
 
@@ -143,12 +143,12 @@ def render_annotations(report: Report, view: View) -> Iterator[str]:
     """Workflow commands, which GitHub Actions shows as annotations on a pull request."""
     explainer = Explainer(report)
     root = checkout()
-    clients = [] if report.survey else cures.client_names(report.profiles)
+    clients = [] if report.survey else words.client_names(report.profiles)
     commands = advice.commands_for(report, view)
 
     @cache
     def advice_for(names: tuple[str, ...]) -> list[str]:
-        return cures.client_advice(names, commands)
+        return advice.client_advice(names, commands)
 
     @cache
     def accepting(path: str) -> list[str]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ..fix.results import Fixes
 from ..support.files import EncodedText
 from ..support.harmless import printable, without_commands
-from . import cures, words
+from . import advice, words
 from .blocks import (
     Block,
     Gap,
@@ -126,7 +126,7 @@ def _advice(fixes: Fixes, view: View) -> list[NextStep]:
     if at_risk.difference(clients):
         steps.append(commands.run().step("For the findings that stay, run your agent behind the shield."))
     if clients:
-        steps.append(commands.protect().step(f"{cures.no_proxy_helps(clients)} Deny the files whose findings stay."))
+        steps.append(commands.protect().step(f"{advice.no_proxy_helps(clients)} Deny the files whose findings stay."))
     if fixes.changed and fixes.clients != fixes.models:
         steps.append(NextStep(_READING_IS_SAFE))
     return steps

@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..core.findings import Finding, Report, Skipped, each_finding, unsafe_counts
 from ..core.profile import Marker, Profile, Severity
-from . import cures
-from .cures import CLIENT_CONSEQUENCE, client_names
 
 if TYPE_CHECKING:
     from ..verify import Damage
@@ -19,6 +17,7 @@ CONSEQUENCES = {
     Severity.HIGH: "the literal is silently replaced, an argument is cut, or the request fails",
     Severity.MEDIUM: "the literal is probably miscopied",
 }
+CLIENT_CONSEQUENCE = "the agent or its token counter fails on the file, or changes the text that the model sees"
 EVIDENCE = {
     "measured": "text was really encoded",
     "declared": "a token list was read, but nothing was encoded",
@@ -60,6 +59,11 @@ def some(names: Iterable[str], most: int = _NAMES_LISTED) -> str:
     if len(names) > most:
         return f"{listed} and {len(names) - most:,} more"
     return listed
+
+
+def client_names(profiles: Iterable[Profile]) -> list[str]:
+    """The names of the profiles whose fault lies in the client."""
+    return [profile.name for profile in profiles if profile.fault_in == "client"]
 
 
 def headline(report: Report) -> str:
@@ -172,11 +176,11 @@ def evidence(profile: Profile) -> str:
 
 def consequence(report: Report, severity: Severity) -> str:
     """What will happen at a finding of this severity. A client breaks in its own way."""
-    clients = cures.client_names(report.profiles)
+    clients = client_names(report.profiles)
     if len(clients) == len(report.profiles):
-        return cures.CLIENT_CONSEQUENCE
+        return CLIENT_CONSEQUENCE
     if clients and severity == Severity.HIGH and not report.survey:
-        return f"{CONSEQUENCES[severity]}; in a client, {cures.CLIENT_CONSEQUENCE}"
+        return f"{CONSEQUENCES[severity]}; in a client, {CLIENT_CONSEQUENCE}"
     return CONSEQUENCES[severity]
 
 
@@ -190,7 +194,7 @@ class Consequence(NamedTuple):
 
 def consequences(report: Report) -> list[Consequence]:
     """One for each severity that any model has, worst first. Clients among other models get their own."""
-    clients = cures.client_names(report.profiles)
+    clients = client_names(report.profiles)
     is_mixed = 0 < len(clients) < len(report.profiles)
     met: set[tuple[str, Severity]] = set()
     for shared in {id(finding.severities): finding.severities for _, finding in each_finding(report)}.values():
@@ -205,7 +209,7 @@ def consequences(report: Report) -> list[Consequence]:
             is_named = is_mixed and not report.survey
             result.append(Consequence(level, CONSEQUENCES[level], own_models if is_named else ()))
         if own_clients:
-            result.append(Consequence(level, cures.CLIENT_CONSEQUENCE, own_clients if is_mixed else ()))
+            result.append(Consequence(level, CLIENT_CONSEQUENCE, own_clients if is_mixed else ()))
     return result
 
 

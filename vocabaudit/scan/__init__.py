@@ -20,6 +20,7 @@ from ..project.walk import is_within, named_path, relative
 from ..support.matching import marker_table
 from .reader import STDIN as STDIN
 from .reader import Tally, read_all, read_blocks, read_stream
+from .reader import read_lines as read_lines
 
 PathName = str | os.PathLike[str]
 

@@ -15,7 +15,7 @@ from typing import Any
 
 from ...core.findings import CONTEXTS, FileReport, Finding, Report, each_finding, gravity
 from ...project.kinds import Kind
-from ...scan.reader import read_lines
+from ...scan import read_lines
 from ...support.json_text import unescape
 from ...support.matching import MARGIN
 from .. import advice, outline, words
