@@ -15,7 +15,7 @@ from vocabaudit.agents.settings import RECORD, AgentSettings
 from vocabaudit.support.harmless import Harmless
 
 CLAUDE = ".claude/settings.json"
-RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/protect.json").read_text())
+RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/39e309f/protect.json").read_text())
 EVERY_AGENT = [word for name in PROTECTABLE for word in ("--agent", name)]
 
 

@@ -12,7 +12,7 @@ from vocabaudit.agents.settings import RECORD
 
 QWEN, LLAMA, MILD = "'</think>'", "'<|eot_id|>'", "'<|fim_prefix|>'"
 EVERY_AGENT = [f"--agent={name}" for name in PROTECTABLE]
-RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/protect-c52f51e.json").read_text())
+RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/c52f51e/protect-among-settings.json").read_text())
 
 
 def protect(model, *options):

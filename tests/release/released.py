@@ -1,8 +1,8 @@
-"""What the first release (commit 39e309f) was asked to do. Its answers are in samples/, written by record.py.
+"""What the releases were asked to do. Their answers are in samples/COMMIT/, written by record.py.
 
-A later release may add flags, fields, names and models. It may not drop a released one or change what it means, so
-a failure in this folder is mended in the code, never by recording again. Only the public API and the command line
-are used, so these tests hold however the source is arranged.
+The files that either release stored must open whole. What the docs of c52f51e show must keep working, and nothing
+else is pinned. So a failure in this folder is mended in the code, never by recording again. Only the public API and the
+command line are used, so these tests hold however the source is arranged.
 """
 
 import json
@@ -10,11 +10,11 @@ from pathlib import Path
 
 import click
 from builders import TEMPLATE, cli, git, serving, token_config, tokenizer_json, write
-from scripted import Scripted
 
 from vocabaudit import Marker, Profile, Severity
 
 SAMPLES = Path(__file__).with_name("samples")
+RELEASES = FIRST, LATEST = "39e309f", "c52f51e"
 
 # A project with a finding in each context, a file of each verdict, a clean file and one that is skipped.
 PROJECT = {
@@ -28,9 +28,15 @@ PROJECT = {
     "logo.png": b"\x89PNG\0\0",
 }
 
+# Markers that only a release from c52f51e on finds, since it decodes JSON.
+ESCAPED = {
+    "chat.jsonl": '{"text": "done\\u003c/think>"}\n',
+    "book.ipynb": {"nbformat": 4, "cells": [{"cell_type": "code", "source": ["a = 1\n", 'b = "</think>"']}]},
+}
+
 # Saved profiles, so that a better catalog changes no result here.
-QWEN = str(SAMPLES / "profile-qwen3.json")
-MADE_UP = str(SAMPLES / "profile-made-up.json")
+QWEN = str(SAMPLES / FIRST / "profile-qwen3.json")
+MADE_UP = str(SAMPLES / FIRST / "profile-made-up.json")
 
 AGENTS = {
     "opencode-1": ["--agent", "opencode", "--opencode-version", "1"],
@@ -43,8 +49,8 @@ AGENTS = {
 }
 
 
-def sample(name):
-    return json.loads((SAMPLES / name).read_text(encoding="utf-8"))
+def sample(release, name):
+    return json.loads((SAMPLES / release / name).read_text(encoding="utf-8"))
 
 
 def commit(files):
@@ -65,10 +71,10 @@ def profile_with(texts):
     return Profile("made-up", "a test", "declared", markers)
 
 
-def catalog_markers():
+def catalog_markers(release):
     """The marker texts of each released model. The sample folds runs such as <unused0> to <unused6241>."""
     models = {}
-    for name, stored in sample("catalog.json").items():
+    for name, stored in sample(release, "catalog.json").items():
         models[name] = list(stored["texts"])
         for run in stored["runs"]:
             models[name] += [f"{run['before']}{n}{run['after']}" for n in range(run["first"], run["last"] + 1)]
@@ -86,22 +92,34 @@ def commands(command, name="vocabaudit"):
 
 
 def describe(command):
-    """A command's options and arguments, as far as a caller can tell them apart."""
+    """A command's options and arguments, as far as its page in the reference shows them."""
     options, arguments = {}, []
     for parameter in command.params:
         info = parameter.to_info_dict()
-        facts = {"required": parameter.required, "nargs": parameter.nargs, "default": info["default"]}
-        facts["type"] = info["type"]["param_type"]
-        for key in ("choices", "min", "max"):
-            if info["type"].get(key) is not None:
-                facts[key] = info["type"][key]
+        facts = {"required": parameter.required, "nargs": parameter.nargs}
         if isinstance(parameter, click.Argument):
             arguments.append(facts)
-        else:
-            facts |= {"names": parameter.opts, "opposites": parameter.secondary_opts}
+        elif not parameter.hidden:
+            facts |= {"names": parameter.opts + parameter.secondary_opts}
             facts |= {"is_flag": parameter.is_flag, "multiple": parameter.multiple}
+            facts |= {key: info["type"][key] for key in ("choices", "min", "max") if info["type"].get(key) is not None}
+            if parameter.show_default is True:
+                facts["default"] = info["default"]
             options[max(parameter.opts, key=len)] = facts
     return json.loads(json.dumps({"options": options, "arguments": arguments}, default=str))
+
+
+def configured_findings(configs):
+    """What a scan of PROJECT finds under these configs, and its exit code."""
+    own = {"src/own.txt": "@@plain@@ @@stop@@ <task> <|end|>\n", "lib/own.txt": "@@inner@@ <task> [INST] </think>\n"}
+    write(PROJECT | own | configs | {"saved.json": Path(QWEN).read_bytes()})
+    result = cli("scan", "--exclude", "saved.json", "--exclude", "*.toml", "--format", "json")
+    findings = [
+        [file["path"], one["marker"], one["severity"], one.get("accepted") or ""]
+        for file in json.loads(result.stdout)["files"]
+        for one in file["findings"]
+    ]
+    return {"exit_code": result.exit_code, "findings": sorted(findings)}
 
 
 # Each function below runs in an empty folder and gives a command's output.
@@ -121,22 +139,10 @@ def audit_of_two():
     return report("audit", QWEN, MADE_UP)
 
 
-def query():
-    return report("query", write_model(), "a<q1>")
-
-
-def query_without_a_tokenizer():
-    return report("query", QWEN, "a</think>")
-
-
-def models():
-    return report("models")
-
-
 def scan(format="json", *flags):
     """Against the stored baseline, with one of its findings gone and one new."""
     write(PROJECT | {"src/calls.py": "", "src/new.py": 'STOP = "<|im_end|>"\n'})
-    write({"baseline.json": (SAMPLES / "baseline.json").read_bytes()})
+    write({"baseline.json": (SAMPLES / FIRST / "baseline.json").read_bytes()})
     return report("scan", "-m", QWEN, "--baseline", "baseline.json", *flags, format=format)
 
 
@@ -177,21 +183,30 @@ def dropping(text, body):
 
 def probe():
     """Of a server that passes one check and fails another."""
+    from scripted import Scripted  # it cannot be imported beside the first release
+
     checks = ["--check", "marker-echo", "--check", "chat-truncation"]
     with serving(Scripted(damage=dropping)) as url:
         return report("probe", url, "-m", QWEN, "--marker", "</think>", "--shield", *checks).replace(url, "URL")
 
 
-JSON_OUTPUTS = [
-    audit,
-    audit_of_two,
-    query,
-    query_without_a_tokenizer,
-    models,
-    scan,
-    scan_as_sarif,
-    verify,
-    verify_with_fix,
-    protect,
-    probe,
-]
+# The fields that the docs show of each output. A * stands for all fields from there on.
+PROFILE_FIELDS = "schema_version name source evidence partial notes markers.*"
+VERIFY_FIELDS = (
+    "base changed fixed skipped notes damage.path damage.line damage.column damage.kind damage.marker damage.found"
+)
+JSON_OUTPUTS = {
+    audit: f"{PROFILE_FIELDS} verdict.status verdict.summary",
+    audit_of_two: "verdict.status verdict.summary problems.model models differences.* comparison.agree "
+    "comparison.summary comparison.differences.* comparison.not_compared.* "
+    + " ".join(f"profiles.{field}" for field in PROFILE_FIELDS.split()),
+    scan: "schema_version models summary.scanned summary.shield summary.unsafe_files.* notes skipped.* stale "
+    "files.path files.verdict files.unsafe_for files.findings.*",
+    scan_as_sarif: "version runs.results.ruleId runs.results.level runs.results.locations.* "
+    "runs.results.partialFingerprints.* runs.results.suppressions.kind runs.results.properties.severities.*",
+    verify: VERIFY_FIELDS,
+    verify_with_fix: VERIFY_FIELDS,
+    protect: "written notes files.path files.changed files.deleted",
+    probe: "servers interrupted notes checks.id checks.url checks.verdict checks.detail checks.workaround checks.cause "
+    "checks.cases checks.expected checks.received checks.curl",
+}

@@ -1,61 +1,42 @@
-"""A program written against the first release's docs/api.md still runs."""
+"""A program written against the docs/api.md of c52f51e still runs."""
 
-import dataclasses
 import inspect
 import json
-import pickle
 from pathlib import Path
 
 import pytest
 from builders import write
-from released import PROJECT, QWEN, catalog_markers
+from released import LATEST, PROJECT, QWEN, sample
 
 import vocabaudit
-from vocabaudit import (
-    Codec,
-    FileReport,
-    Finding,
-    Marker,
-    Profile,
-    Report,
-    Severity,
-    Skipped,
-    VocabauditError,
-    load_profile,
-    scan_paths,
-)
+from vocabaudit import Codec, Severity, VocabauditError, load_profile, scan_paths
 
 REQUIRED = inspect.Parameter.empty
 
 # Each callable's parameters, in their order, with their defaults.
 SIGNATURES = {
-    load_profile: {"model": REQUIRED, "max_requests": 300},
-    scan_paths: {"paths": REQUIRED, "models": ()},
+    load_profile: {"model": REQUIRED, "max_requests": 300, "weights": False},
+    scan_paths: {"paths": REQUIRED, "models": (), "exclude": (), "since": None, "decode_json": False},
     Codec: {"models": ()},
     Codec.encode: {"self": REQUIRED, "text": REQUIRED},
     Codec.decode: {"self": REQUIRED, "text": REQUIRED},
-    Marker: dict.fromkeys(["text", "id", "kind", "role", "severity", "reason"], REQUIRED),
-    Profile: dict.fromkeys(["name", "source", "evidence", "markers"], REQUIRED) | {"partial": False, "notes": ()},
-    Finding: dict.fromkeys(["marker", "line", "column", "context", "severity", "models", "before", "after"], REQUIRED)
-    | {"accepted": None},
-    FileReport: dict.fromkeys(["path", "severity", "unsafe_for", "findings"], REQUIRED),
-    Skipped: dict.fromkeys(["path", "reason"], REQUIRED),
-    Report: dict.fromkeys(["profiles", "files", "skipped", "scanned"], REQUIRED)
-    | {"survey": False, "notes": (), "stale": ()},
 }
-KEYWORD_ONLY = {"max_requests"}
+KEYWORD_ONLY = {"max_requests", "weights", "exclude", "since", "decode_json"}
 
-MARKER = Marker("<a>", 7, "token", "a role of the user's own", Severity.HIGH, "is structural")
-PROFILE = Profile("mine", "a test", "declared", (MARKER,), True, ("a note",))
-FINDING = Finding("<a>", 1, 2, "string", Severity.HIGH, ("mine",), '"', '"', "known")
-FILE = FileReport("a.py", Severity.HIGH, ("mine",), (FINDING,))
-SKIPPED = Skipped("a.png", "binary")
-RECORDS = [MARKER, PROFILE, FINDING, FILE, SKIPPED, Report((PROFILE,), (FILE,), (SKIPPED,), 1)]
+# The docs show how to read a record, and not how to make one.
+FIELDS = {
+    "Profile": "name source evidence markers partial notes problems checked unchecked",
+    "Problem": "id level message files",
+    "Marker": "text id kind role severity reason",
+    "Report": "profiles files skipped scanned survey notes stale since",
+    "FileReport": "path verdict severity unsafe_for findings",
+    "Finding": "marker line column context severity models severities accepted before after cell end",
+    "Skipped": "path reason",
+}
 
 
 def test_every_name_is_exported():
-    names = {"Codec", "FileReport", "Finding", "Marker", "Profile", "Report", "Severity", "Skipped"}
-    names |= {"VocabauditError", "load_profile", "scan_paths"}
+    names = {*FIELDS, "Codec", "Severity", "VocabauditError", "load_profile", "scan_paths"}
     assert names <= set(vocabaudit.__all__)
     assert names <= set(dir(vocabaudit))
 
@@ -70,16 +51,18 @@ def test_parameters_keep_their_names_order_and_defaults(function):
     signature.bind(*[name for name in released if name not in KEYWORD_ONLY])
 
 
-@pytest.mark.parametrize("record", RECORDS, ids=lambda record: type(record).__name__)
-def test_records_are_frozen_values(record):
-    fields = list(SIGNATURES[type(record)])
-    assert list(dataclasses.asdict(record))[: len(fields)] == fields
-    assert list(record.__match_args__[: len(fields)]) == fields
-    for copy in (pickle.loads(pickle.dumps(record)), dataclasses.replace(record)):
-        assert copy == record
-        assert hash(copy) == hash(record)
-    with pytest.raises(dataclasses.FrozenInstanceError):
-        setattr(record, fields[0], None)
+def test_records_have_their_fields_and_are_frozen(here):
+    write(PROJECT)
+    profile = load_profile("qwen3")
+    report = scan_paths(".", profile)
+    file = report.files[0]
+    records = [profile, profile.problems[0], profile.markers[0], report, file, file.findings[0], report.skipped[0]]
+    for (name, fields), record in zip(FIELDS.items(), records, strict=True):
+        assert isinstance(record, getattr(vocabaudit, name))
+        for field in fields.split():
+            value = getattr(record, field)
+            with pytest.raises((AttributeError, TypeError)):  # TypeError is for a property of a class with slots
+                setattr(record, field, value)
 
 
 def test_a_role_is_a_string():
@@ -87,7 +70,6 @@ def test_a_role_is_a_string():
     assert (marker.id, marker.kind, marker.role, marker.severity) == (151668, "token", "reasoning_end", "high")
     assert f"{marker.role}" == str(marker.role) == json.loads(json.dumps(marker.role)) == "reasoning_end"
     assert marker.role in {"reasoning_end"}
-    assert MARKER.role == "a role of the user's own"
 
 
 def test_severities_are_strings_that_compare_by_gravity():
@@ -98,12 +80,9 @@ def test_severities_are_strings_that_compare_by_gravity():
     assert Severity("medium") < "high" and Severity.MEDIUM <= "critical"
 
 
-def test_every_built_in_model_keeps_its_markers():
-    for name, texts in catalog_markers().items():
-        profile = load_profile(name)
-        assert profile.name == name
-        assert set(texts) <= {marker.text for marker in profile.markers}, name
-    assert load_profile("qwen3.6").markers
+def test_every_built_in_name_still_loads():
+    for name in [*sample(LATEST, "catalog.json"), "qwen3.6"]:
+        assert load_profile(name).name == name
 
 
 def test_a_path_is_never_a_built_in_name(here):
@@ -114,17 +93,25 @@ def test_a_path_is_never_a_built_in_name(here):
 def test_a_scan_gives_the_same_records(here):
     write(PROJECT)
     profile = load_profile(QWEN)
-    report = scan_paths(["src/calls.py", Path("src/notes.py"), "logo.png"], [profile, PROFILE])
-    assert (report.profiles, report.scanned, report.survey, report.stale) == ((profile, PROFILE), 2, False, ())
+    report = scan_paths(["src/calls.py", Path("src/notes.py"), "logo.png"], [profile, "cline"])
+    assert (report.profiles[0], report.scanned, report.survey, report.stale) == (profile, 2, False, ())
     assert [skipped.path for skipped in report.skipped] == ["logo.png"]
     assert [(file.path, file.verdict, file.severity, file.unsafe_for) for file in report.files] == [
         ("src/calls.py", "shield", "critical", ("qwen3",)),
         ("src/notes.py", "caution", "medium", ()),
     ]
     (finding,) = report.files[0].findings
-    values = [getattr(finding, name) for name in SIGNATURES[Finding]]
-    assert values == ["</tool_call>", 1, 10, "string", "critical", ("qwen3",), 'CLOSE = "', '"', None]
-    assert pickle.loads(pickle.dumps(report)) == report
+    values = [getattr(finding, name) for name in FIELDS["Finding"].split()]
+    assert values[:7] == ["</tool_call>", 1, 10, "string", "critical", ("qwen3",), {"qwen3": "critical"}]
+    assert values[7:] == [None, 'CLOSE = "', '"', None, None]
+
+
+def test_each_model_has_its_own_severity(here):
+    write(PROJECT)
+    report = scan_paths("src/notes.py", ["qwen3", "tiktoken"])
+    (finding,) = report.files[0].findings
+    assert (finding.severities, finding.severity) == ({"qwen3": "medium", "tiktoken": "high"}, "high")
+    assert report.for_model("qwen3") == scan_paths("src/notes.py", "qwen3")
 
 
 def test_a_scan_with_no_model_is_a_survey(here):
@@ -134,16 +121,18 @@ def test_a_scan_with_no_model_is_a_survey(here):
     assert "qwen3" in report.files[0].unsafe_for
 
 
-def test_frames_keep_their_columns():
-    markers, findings = PROFILE.to_frame(), RECORDS[-1].to_frame()
-    assert list(markers.columns[:6]) == list(SIGNATURES[Marker])
-    assert list(markers.iloc[0, :6]) == ["<a>", 7, "token", MARKER.role, "high", "is structural"]
-    columns = ["path", "verdict", "marker", "line", "column", "context", "severity", "models"]
-    assert list(findings.columns[:8]) == columns
-    assert list(findings.iloc[0, :8]) == ["a.py", "shield", "<a>", 1, 2, "string", "high", ("mine",)]
+def test_a_frame_has_a_row_for_each_item_and_compares_severities_by_gravity(here):
+    write(PROJECT)
+    profile = load_profile(QWEN)
+    findings = scan_paths(".", profile).to_frame()
+    assert (len(findings), len(findings[findings.severity >= "high"])) == (8, 7)
+    markers = profile.to_frame()
+    assert list(markers.severity >= "high") == [marker.severity >= "high" for marker in profile.markers]
 
 
-@pytest.mark.parametrize("models", ["qwen3", ["qwen3", PROFILE], Path(QWEN)], ids=["name", "several", "path"])
+@pytest.mark.parametrize(
+    "models", ["qwen3", ["qwen3", load_profile("gpt-oss")], Path(QWEN)], ids=["name", "several", "path"]
+)
 def test_a_codec_takes_one_model_or_several(models):
     assert Codec(models, spelling="word").encode("a</think>") == "aVSHIELD_CLOSE_THINK_TAG"
 

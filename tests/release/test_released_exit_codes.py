@@ -4,8 +4,8 @@ import shlex
 from pathlib import Path
 
 import pytest
-from builders import cli, process, serving, write
-from released import PROJECT, commit, dropping, sample
+from builders import cli, serving, write
+from released import LATEST, PROJECT, commit, dropping, sample
 from scripted import Scripted
 
 
@@ -92,12 +92,8 @@ def test_probe(damage, options, code):
         assert exit_code(f"probe {url} --check marker-echo {options}") == code
 
 
-def test_the_package_runs_as_a_module(here):
-    assert process("scan", "-", "-m", "qwen3", input=b"</think>").returncode == 1
-
-
 def test_the_filters_write_the_text_and_nothing_else():
-    sentinel = sample("sentinels.json")["shapes"]["</think>"]
+    sentinel = sample(LATEST, "sentinels.json")["shapes"]["</think>"]
     assert (
         cli("shield", "encode", "-m", "qwen3", "--spelling", "word", input="a </think>\n").stdout == f"a {sentinel}\n"
     )

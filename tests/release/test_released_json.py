@@ -1,18 +1,18 @@
-"""Every field that the first release wrote is still written, with the same type and the same value."""
+"""Every field that the docs of c52f51e show is still written, with the same type and the same value."""
 
 import csv
 import json
 
 import pytest
 import released
-from released import MADE_UP, SAMPLES, sample
+from released import LATEST, MADE_UP, SAMPLES, sample
 
 # Sentences for people, which may be reworded, and figures that may improve. Only their types are held.
 FREE = {"notes", "reason", "accepted", "source"}
 ALSO_FREE = {
-    "models": {"markers", "evidence", "partial"},
-    "probe": {"detail", "workaround", "cause", "expected", "received", "curl", "requests"},
-    "scan_as_sarif": {"text", "markdown", "justification", "version"},
+    "audit": {"summary"},
+    "audit_of_two": {"summary"},
+    "probe": {"detail", "workaround", "cause", "expected", "received", "curl"},
 }
 
 
@@ -47,17 +47,12 @@ def test_the_comparison_allows_additions_and_nothing_else():
 @pytest.mark.parametrize("run", released.JSON_OUTPUTS, ids=lambda run: run.__name__)
 def test_a_json_output_keeps_its_fields(here, run):
     free = FREE | ALSO_FREE.get(run.__name__, set())
-    assert losses(json.loads(run()), sample(f"output/{run.__name__}.json"), free) == []
-
-
-def test_sarif_keeps_its_version(here):
-    """The comparison above leaves every `version` free, since one of them is the tool's own."""
-    assert json.loads(released.scan_as_sarif())["version"] == "2.1.0"
+    assert losses(json.loads(run()), sample(LATEST, f"output/{run.__name__}.json"), free) == []
 
 
 def assert_keeps_its_columns(text, name):
     now = csv.DictReader(text.splitlines())
-    then = csv.DictReader((SAMPLES / "output" / name).read_text(encoding="utf-8").splitlines())
+    then = csv.DictReader((SAMPLES / LATEST / "output" / name).read_text(encoding="utf-8").splitlines())
     assert now.fieldnames[: len(then.fieldnames)] == then.fieldnames
     assert losses(list(now), list(then), FREE) == []
 

@@ -1,4 +1,4 @@
-"""The proxy still shields every route that the first release shielded."""
+"""The proxy still shields every route that the docs of c52f51e list."""
 
 import json
 from types import SimpleNamespace
