@@ -3,7 +3,6 @@
 A report orders its files by `kinds_in`. Whatever writes a fix, or offers one, first asks `foreign_files`.
 """
 
-import glob
 import os
 import posixpath
 import re
@@ -276,7 +275,10 @@ def _recorded_by_pip(folder: Path) -> set[str]:
 
     Each is given by its path from that folder.
     """
-    records = [folder / name for name in glob.glob("*.dist-info/RECORD", root_dir=folder)]
+    try:
+        records = [folder / name / "RECORD" for name in os.listdir(folder) if name.endswith(".dist-info")]
+    except OSError:
+        return set()
     rows = (row for record in records if os.path.isfile(record) for row in _text(record, _MOST_SEARCHED).splitlines())
     return {row.partition(",")[0] for row in rows}
 
@@ -361,19 +363,25 @@ def _is_template(place: Path, path: str) -> bool:
     owners = [folder.parent for folder in place.parents if folder.name == "templates"]
     if any(os.path.exists(owner / sign) for owner in owners for sign in _RENDERER_SIGNS):
         return True
-    text = _text(place, _MOST_SEARCHED)
-    if not _PLACEHOLDER.search(text):
-        return False
-    if place.parent.name == "hooks" and os.path.exists(place.parent.with_name("cookiecutter.json")):
-        return True
-    if any(os.path.exists(folder / "cargo-generate.toml") for folder in place.parents):
-        return True
+    if _may_be_filled_in(place, path):
+        return bool(_PLACEHOLDER.search(_text(place, _MOST_SEARCHED)))
     # A fix may put a string of YAML or TOML into other quotes, in which what is filled in would mean something else.
     if path.lower().endswith(_YAML_AND_TOML):
         is_values = place.name.startswith("values") and os.path.exists(place.with_name("Chart.yaml"))
         is_workflow = place.parent.parts[-2:] == (".github", "workflows")
-        return not (is_values or is_workflow) and bool(_PLACEHOLDER.search(_TEMPLATE_AS_VALUE.sub("", text)))
-    return path.lower().endswith(_NOT_PROGRAMS) and _is_in(path, _TEMPLATE_FOLDER)
+        if not (is_values or is_workflow):
+            return bool(_PLACEHOLDER.search(_TEMPLATE_AS_VALUE.sub("", _text(place, _MOST_SEARCHED))))
+    return False
+
+
+def _may_be_filled_in(place: Path, path: str) -> bool:
+    """Whether the file lies where any placeholder makes it a template. This spares the reading of most files."""
+    if place.parent.name == "hooks" and os.path.exists(place.parent.with_name("cookiecutter.json")):
+        return True
+    if any(os.path.exists(f"{folder}/cargo-generate.toml") for folder in place.parents):
+        return True
+    is_other_text = path.lower().endswith(_NOT_PROGRAMS) and not path.lower().endswith(_YAML_AND_TOML)
+    return is_other_text and _is_in(path, _TEMPLATE_FOLDER)
 
 
 def _text(place: Path, most_bytes: int) -> str:

@@ -46,7 +46,8 @@ class Syntax(NamedTuple):
 
 
 # `/*` after a quote in the same line, a raw string, a splice with CRLF, or a guard around `extern "C"`.
-_C_MISREADS = r"""["'](?:[^"'\n/]|(?<=\\)\n|/(?!\*))*+/\*|R"[^\s()"]*+\(|\\\r\n|__cplusplus"""
+# Each branch starts with a rare character, which makes the search many times faster.
+_C_MISREADS = r"""\"(?:[^"\n/]++|(?<=\\)\n|/(?!\*))*+/\*|"(?<=R")[^\s()"]*+\(|'/\*|\\\r\n|\#.{0,40}__cplusplus"""
 _JAVA_MISREADS = r'"""|\\uu'
 
 _SUFFIXES = {
