@@ -200,7 +200,8 @@ def test_the_login_and_the_query_of_the_upstreams_url_go_with_each_request():
 
 
 def test_a_kept_field_needs_a_plain_path():
-    result = cli("shield", "serve", "--upstream", "http://localhost", "--keep-field", "messages[0].prefix")
+    with serving(lambda request: (404, {})) as url:
+        result = cli("shield", "serve", "--upstream", url, "--port", 0, "--keep-field", "messages[0].prefix")
     assert "keys joined by dots" in refusal(result)
 
 

@@ -8,6 +8,8 @@ import pytest
 from dialects import CHAT, MESSAGES, OLLAMA, RESPONSES, Said, asking, each_dialect, streamed_or_not
 from in_process import hidden, rigged
 
+from vocabaudit.proxy.http import BrokenOffError
+
 WORDS = "word " * 1000
 SHORT = {"role": "user", "content": "Go on."}
 LONG = {"role": "user", "content": WORDS}
@@ -150,3 +152,10 @@ def test_only_the_models_own_markup_is_a_leak(path, stream):
 def test_a_leak_names_its_likely_cause(text, cause):
     with rigged() as rig:
         assert cause in ask(rig, CHAT, Said(text), False, [{"role": "user", "content": "Hi"}]).log
+
+
+def test_a_reply_is_judged_though_its_connection_ends_badly_after_the_last_event():
+    status, chunks, headers = Said("", "Hm").reply(CHAT, stream=True)
+    with rigged() as rig:
+        answer = rig.post(CHAT, asking(CHAT, stream=True), (status, [*chunks, BrokenOffError("reset")], headers))
+    assert answer.warnings == {"stopped-in-reasoning": 1}

@@ -59,12 +59,14 @@ class Passage:
         self._framer = Framer(dialect.framing if dialect.is_streamed(exchange.request) else Framing.SERVER_SENT_EVENTS)
         self._names_events = False  # whether the upstream writes `event:` lines, so that ours need them too
         self._last_written = monotonic()
+        self._has_ended = False  # a client may hang up at the last event, before the upstream's last bytes
 
     def feed(self, chunk: bytes) -> bytes:
         """Raises VocabauditError if an event is too large."""
         return b"".join([self._pass(frame) for frame in self._framer.feed(chunk)])
 
     def end(self) -> bytes:
+        self._has_ended = True
         return b"".join([self._pass(frame) for frame in self._framer.end()]) + self._rest()
 
     def failure(self, message: str) -> bytes:
@@ -75,12 +77,17 @@ class Passage:
         self._names_events = True
         return held + self._bytes_of(Event(self._dialect.error(message), Step.LAST))
 
+    def finish(self) -> None:
+        for stage in self._stages:
+            stage.finish(self._has_ended)
+
     def _pass(self, frame: Frame) -> bytes:
         self._names_events = self._names_events or frame.raw.startswith(b"event:")
         document = _document_in(frame)
         step = Step.LAST if frame.data == DONE else self._reply.add(document)
         is_whole = bool(document) and not self._framer.is_stream
         events = [Event(document, Step.LAST if is_whole else step, frame, document, is_whole)]
+        self._has_ended = self._has_ended or step is Step.LAST
         for stage in self._stages:
             events = _through(stage, events)
         if events:

@@ -81,8 +81,6 @@ class _Progress:
     started: float = field(default_factory=monotonic)
     status: int | None = None  # once the client has it
     passage: Passage | None = None  # once a reply is on its way
-    stages: Sequence[Stage] = ()
-    has_ended: bool = False
 
 
 class Proxy:
@@ -271,8 +269,8 @@ class Proxy:
     def _finish(self, route: Route | None, progress: _Progress) -> None:
         activity = progress.activity
         activity.counts.requests = int(route is not None and route.takes_prompt)
-        for stage in progress.stages:
-            stage.finish(progress.has_ended)
+        if progress.passage:
+            progress.passage.finish()
         self.status.add(activity)
         if self.settings.verbose and activity.counts.requests:
             ending = f"status {progress.status}" if progress.status else "the client hung up"
@@ -301,26 +299,21 @@ async def _untouched(head: Head, chunks: AsyncIterator[bytes]) -> Answer:
 
 async def _passed(plan: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
     exchange = plan.exchange
-    passage = Passage(exchange, plan.stages)
-    progress.stages = plan.stages
+    passage = progress.passage = Passage(exchange, plan.stages)
     is_streamed = exchange.route.dialect.is_streamed(exchange.request) or "stream" in header(
         head.headers, b"content-type"
     )
     if not is_streamed and (plan.may_refuse or header(head.headers, b"content-length")):
         received = await read_all(chunks, HTTPStatus.BAD_GATEWAY)
         body = passage.feed(received) + passage.end()
-        progress.has_ended = True
         yield _head_for(head, received, body)
         yield body
         return
-    progress.passage = passage
     yield Head(head.status, passed_on(head.headers, b"content-length"))
     async for chunk in chunks:
         if passed := passage.feed(chunk):
             yield passed
-    passed = passage.end()
-    progress.has_ended = True
-    yield passed
+    yield passage.end()
 
 
 async def _decoded_error(spelling: Spelling, head: Head, chunks: AsyncIterator[bytes]) -> Answer:
