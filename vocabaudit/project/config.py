@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..core.errors import VocabauditError, brief
 from ..core.profile import Marker, Profile, Severity
@@ -21,8 +21,7 @@ CONFIG_NAMES = ("vocabaudit.toml", "pyproject.toml")
 _DEEP_KEY = r"""(?:\.\s*+(?:[\w-]++|"[^"\n]*+"|'[^'\n]*+')\s*+){100}"""
 
 
-@dataclass(frozen=True, slots=True)
-class Acceptance:
+class Acceptance(NamedTuple):
     """An entry of `accept`: findings in these paths pass the gate. With no `marker`, all of them do."""
 
     pattern: str

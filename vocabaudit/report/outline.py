@@ -8,7 +8,7 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from heapq import nsmallest
 from itertools import groupby
@@ -20,7 +20,6 @@ from ..core.findings import FileReport, Finding, Report, gravity
 from ..core.profile import Severity
 from ..project.kinds import Kind, kinds_in, path_from
 from ..project.patterns import common_folder, repository_root
-from ..project.repository import Repository
 from ..syntax import is_prompt_file
 from . import words
 from .words import Explainer
@@ -34,8 +33,7 @@ _SECONDS_FOR_GIT = 2  # for all repositories together
 # Both may run git, so only formats for people call them, and each only once.
 
 
-@dataclass(frozen=True, slots=True)
-class RankedFile:
+class RankedFile(NamedTuple):
     """A file and its kind. `changes` counts the latest commits that changed it, and is None if that is not known."""
 
     file: FileReport
@@ -43,8 +41,7 @@ class RankedFile:
     changes: int | None
 
 
-@dataclass(frozen=True, slots=True)
-class Ranking:
+class Ranking(NamedTuple):
     """Every file of a report, in the order to show them. `notes` say what the order could not take into account."""
 
     files: tuple[RankedFile, ...]
@@ -53,7 +50,7 @@ class Ranking:
     def narrowed_to(self, report: Report) -> "Ranking":
         """The order for one of the models, whose report `Report.for_model` gave. It does not run git again."""
         known = {ranked.file.path: ranked for ranked in self.files}
-        files = [replace(known[file.path], file=file) for file in report.files]
+        files = [known[file.path]._replace(file=file) for file in report.files]
         return Ranking(tuple(sorted(files, key=_display_order)), self.notes)
 
 
@@ -70,6 +67,8 @@ def origin(report: Report) -> ScanOrigin:
     repository = repository_root(top)
     if repository is None:
         return ScanOrigin(top.name, None)
+    from ..project.repository import Repository
+
     return ScanOrigin(repository.name, Repository(str(repository)).short_commit())
 
 
@@ -141,6 +140,8 @@ class _Tree:
         if not os.path.lexists(self._root / ".git"):
             self.notes.append("Outside a git repository, the order cannot follow how often files change.")
             return {}
+        from ..project.repository import Repository  # which the report of one file does not need
+
         try:
             counts = Repository(str(self._root)).count_changes(self._seconds_left())
         except VocabauditError as error:
@@ -159,8 +160,7 @@ class _Tree:
         return seconds
 
 
-@dataclass(frozen=True, slots=True)
-class Section:
+class Section(NamedTuple):
     """The files of one kind, in the order to show them."""
 
     kind: Kind

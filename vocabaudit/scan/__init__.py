@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from ..core.errors import VocabauditError
 from ..core.findings import Report, Skipped
@@ -25,8 +25,7 @@ from .reader import read_lines as read_lines
 PathName = str | os.PathLike[str]
 
 
-@dataclass(frozen=True, slots=True)
-class Scanned:
+class Scanned(NamedTuple):
     report: Report
     fails: bool  # whether the gate does
     recorded: int | None = None  # after an update of the baseline, how many findings it holds
