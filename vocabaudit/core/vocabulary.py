@@ -13,7 +13,7 @@ STOP_NAMES = ("eos", "eot", "eom")
 STOP_STRING = "stop string"
 
 
-class TextEncoder(Protocol):
+class TokenEncoder(Protocol):
     """A tokenizer that can really be run, from a file or on a server."""
 
     def encode(self, texts: Sequence[str]) -> list[list[int]]:
@@ -166,7 +166,7 @@ class Vocabulary:
     # "inferred" says that there is no token list: `tokens` then holds only the few that a config names.
     evidence: Evidence
     tokens: tuple[Token, ...] = ()
-    encoder: TextEncoder | None = None
+    encoder: TokenEncoder | None = None
     # Whether the encoder rewrites text first, so that other spellings may collapse too.
     normalizes: bool = False
     # The chat templates' Jinja sources.

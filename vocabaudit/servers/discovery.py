@@ -10,12 +10,13 @@ import re
 from collections import deque
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from ..core.errors import VocabauditError
 from ..core.profile import Marker, Profile
 from ..core.progress import Progress
 from ..core.roles import Role
-from ..core.vocabulary import TextEncoder, Token, Vocabulary
+from ..core.vocabulary import Token, TokenEncoder, Vocabulary
 from ..tokenizer import catalog, compare
 
 # These are the start and end tokens of many models, and HTML's tags for struck-out text in others.
@@ -65,7 +66,7 @@ class StructuralTokens:
     complete: bool  # False if only tags could be told from ordinary pieces
 
 
-def find_structure(encoder: TextEncoder, pieces: Sequence[str], template: str, progress: Progress) -> StructuralTokens:
+def find_structure(encoder: TokenEncoder, pieces: Sequence[str], template: str, progress: Progress) -> StructuralTokens:
     """Find the structural tokens among `pieces`, which is the whole vocabulary in the order of its ids.
 
     A tokenizer cuts a structural token out before it splits the text into words. So whatever stands beside that token
@@ -86,7 +87,7 @@ def _could_be_marker(piece: str) -> bool:
     return len(piece) > 1 and not piece[0].isspace() and "\N{REPLACEMENT CHARACTER}" not in piece
 
 
-def _never_merging(encoder: TextEncoder, pieces: dict[int, str], progress: Progress) -> dict[int, str]:
+def _never_merging(encoder: TokenEncoder, pieces: dict[int, str], progress: Progress) -> dict[int, str]:
     """The pieces that stay one token between every pair of neighbours, and leave the neighbours' tokens as they are."""
     # Some tokens swallow the whitespace beside them, so a neighbour may also come out without its own.
     spellings: list[str] = []
@@ -123,7 +124,7 @@ def _without_plain_punctuation(survivors: dict[int, str], template: str) -> dict
     }
 
 
-def _collapsing_tags(encoder: TextEncoder, tags: dict[int, str], progress: Progress) -> dict[str, int]:
+def _collapsing_tags(encoder: TokenEncoder, tags: dict[int, str], progress: Progress) -> dict[str, int]:
     """A tag's shape already sets it apart, so it need only collapse somewhere, as in the audit of a file."""
     found: dict[str, int] = {}
     for step, (left, right) in enumerate(_TAG_NEIGHBOURS, start=len(_NEIGHBOURS)):
@@ -154,7 +155,8 @@ def is_html(text: str, collapsing: Collection[str]) -> bool:
     return text in _START_AND_END and HTML_CONTROL in collapsing
 
 
-def families() -> list[list[Token]]:
+@cache
+def families() -> tuple[tuple[Token, ...], ...]:
     """The catalog's tokens, worst and most common first.
 
     A family is one token, or a run of numbered placeholders such as `<unused0>`, `<unused1>` and so on.
@@ -164,8 +166,8 @@ def families() -> list[list[Token]]:
         markers = [cell for cell in row.cells if cell and _is_added_token(cell)]
         if markers:
             role = Role(max(markers, key=_precedence).role)
-            found.append([Token(text, None, special=True, role=role) for text in row.texts])
-    return found
+            found.append(tuple(Token(text, None, special=True, role=role) for text in row.texts))
+    return tuple(found)
 
 
 def _is_added_token(marker: Marker) -> bool:
@@ -185,7 +187,7 @@ def try_each(
 
     To save requests, the rest of a family is tried only if its first member collapses, and after all other families.
     """
-    queue = deque(families())
+    queue: deque[Sequence[Token]] = deque(families())
     found: dict[str, int | None] = {}
     tried = 0
     while queue:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from ...core.errors import VocabauditError
 from ...core.profile import MAX_MARKER_LENGTH, OTHER_SPELLING, Marker, Profile, is_marker_text
 from ...core.roles import Role
-from ...core.vocabulary import TextEncoder, Token, Vocabulary
+from ...core.vocabulary import Token, TokenEncoder, Vocabulary
 from .. import token_names
 from ..checks import run_checks
 from ..checks.interface import Frames, Subject
@@ -180,7 +180,7 @@ def _rate_tokens(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues: Rol
 
 
 def _rate_other_spellings(
-    encoder: TextEncoder, tokens: Mapping[str, Token], markers: Mapping[str, Marker]
+    encoder: TokenEncoder, tokens: Mapping[str, Token], markers: Mapping[str, Marker]
 ) -> list[Marker]:
     """A tokenizer that lowers the case of its input reads <THINK> as <think>, so both are markers."""
     spellings = _other_spellings(encoder, [tokens[text] for text in markers])
@@ -219,7 +219,7 @@ def _rate_delimiters(vocabulary: Vocabulary, tokens: Mapping[str, Token], clues:
     ]
 
 
-def _collapsing(encoder: TextEncoder, tokens: Sequence[Token]) -> set[str]:
+def _collapsing(encoder: TokenEncoder, tokens: Sequence[Token]) -> set[str]:
     """The texts that encode to their token in at least one context."""
     unknown = _unknown_ids(encoder)
     found: set[str] = set()
@@ -234,7 +234,7 @@ def _collapsing(encoder: TextEncoder, tokens: Sequence[Token]) -> set[str]:
     return found
 
 
-def _other_spellings(encoder: TextEncoder, tokens: Sequence[Token]) -> dict[str, str]:
+def _other_spellings(encoder: TokenEncoder, tokens: Sequence[Token]) -> dict[str, str]:
     """Spellings that the normalizer turns into a token, each with that token's text."""
     unknown = _unknown_ids(encoder)
     trials: dict[str, Token] = {}
@@ -245,7 +245,7 @@ def _other_spellings(encoder: TextEncoder, tokens: Sequence[Token]) -> dict[str,
     return {spelling: trials[spelling].text for spelling in sorted(found)}
 
 
-def _unknown_ids(encoder: TextEncoder) -> set[int]:
+def _unknown_ids(encoder: TokenEncoder) -> set[int]:
     """The ids that the tokenizer gives to a character that it lacks, such as that of <unk>."""
     (ids,) = encoder.encode([_PRIVATE_CHARACTER])
     return set(ids)

@@ -16,7 +16,7 @@ import numpy as np
 from ...core.profile import MAX_NEIGHBOUR_LENGTH, Marker, Neighbours, Profile, Severity, is_marker_text
 from ...core.progress import Progress, silent
 from ...core.roles import Role
-from ...core.vocabulary import TextEncoder, Vocabulary
+from ...core.vocabulary import TokenEncoder, Vocabulary
 from . import embeddings, files, scores
 from .files import NotMeasurableError
 from .scores import Scores
@@ -36,7 +36,7 @@ _MAX_RIVALS = 300  # on each side of one token
 
 
 @runtime_checkable
-class TwoWayEncoder(TextEncoder, Protocol):
+class TwoWayEncoder(TokenEncoder, Protocol):
     """An encoder that can also go the other way, as those of a tokenizer's file can."""
 
     def decode(self, ids: list[int]) -> str:
@@ -166,7 +166,7 @@ def _texts_of(tokenizer: TwoWayEncoder, ids: Iterable[int]) -> Iterator[str]:
         yield tokenizer.decode([*lead, id]).removeprefix(lead_text)
 
 
-def with_neighbours(markers: Sequence[Marker], encoder: TextEncoder, token_texts: Iterable[str]) -> list[Marker]:
+def with_neighbours(markers: Sequence[Marker], encoder: TokenEncoder, token_texts: Iterable[str]) -> list[Marker]:
     """The markers, each with the texts beside which it does not form, so that a scan needs no tokenizer to know.
 
     `token_texts` has the text of every token of the vocabulary. Two sorts of neighbour are tried by encoding: each
@@ -179,7 +179,7 @@ def with_neighbours(markers: Sequence[Marker], encoder: TextEncoder, token_texts
     return [replace(marker, neighbours=_neighbours_of(marker, encoder, forwards, backwards)) for marker in markers]
 
 
-def _neighbours_of(marker: Marker, encoder: TextEncoder, forwards: list[str], backwards: list[str]) -> Neighbours:
+def _neighbours_of(marker: Marker, encoder: TokenEncoder, forwards: list[str], backwards: list[str]) -> Neighbours:
     def forms_between(sides: Sequence[tuple[str, str]]) -> list[bool]:
         encoded = encoder.encode([before + marker.text + after for before, after in sides])
         return [marker.id in ids for ids in encoded]
