@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -194,6 +195,7 @@ def _read_toml(path: Path) -> dict[str, Any]:
     return parse_toml(read_text(path, MAX_CONFIG), path)
 
 
+@lru_cache(maxsize=4)  # the search for the top config and that for inner ones meet the same pyproject.toml
 def parse_toml(text: str, path: Path) -> dict[str, Any]:
     import tomllib
 
