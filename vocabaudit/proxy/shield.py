@@ -96,7 +96,7 @@ class Shield:
             else:
                 start, end = body.span(name)
                 data = seen.add(self._remembered_part(_WrittenPart(name, body.text[start:end]), value))
-            key = RequestEditor(_TextEncoder(self, seen), self._places).key(name)
+            key = RequestEditor(_PartEncoder(self, seen), self._places).key(name)
             request[key] = Verbatim(data) if data else value
         if not (seen.shown or seen.is_opaque):
             return Encoded(request, seen.markers, frozenset(seen.kept), None, {})
@@ -137,7 +137,7 @@ class Shield:
 
     def _part(self, source: _WrittenPart, value: Any) -> _EncodedPart:
         seen = _Seen()
-        editor = RequestEditor(_TextEncoder(self, seen), self._places)
+        editor = RequestEditor(_PartEncoder(self, seen), self._places)
         if source.is_message:
             edited = editor.message(source.field, value, source.is_prefill)
         else:
@@ -205,7 +205,7 @@ def _size_of(source: _WrittenPart, part: _EncodedPart) -> int:
     return _BYTES_PER_ENTRY + sum(map(sys.getsizeof, (source.field, source.text, part.data, *part.shown)))
 
 
-class _TextEncoder:
+class _PartEncoder:
     def __init__(self, shield: Shield, seen: _Seen) -> None:
         self._encoder = shield.encoder
         self._structure = shield.structure
