@@ -147,7 +147,7 @@ def test_they_are_not_assumed_of_other_models(monkeypatch):
     monkeypatch.setattr(catalog, "load_all", lambda: [PROFILE])
     expected = {THINK.text, SEPARATOR.text}
     assert {marker.text for marker in catalog.fallback_profile.__wrapped__().markers} == expected
-    assert {token.text for family in discovery.families() for token in family} == expected
+    assert {token.text for family in discovery.families.__wrapped__() for token in family} == expected
 
 
 def test_findings_and_the_shield_agree_with_a_real_tokenizer(reference):
