@@ -167,3 +167,20 @@ def test_settings_that_cannot_be_read_are_a_clear_error(launch, here):
             launch(line)
     with pytest.raises(VocabauditError, match="OPENCODE_CONFIG_CONTENT"):
         launch("opencode", OPENCODE_CONFIG_CONTENT="[]")
+
+
+def test_a_provider_from_opencodes_own_catalog_is_redirected(launch, tmp_path):
+    def listed(provider, url):
+        return json.dumps({"providerID": provider, "id": "m", "api": {"url": url, "id": "only"}}, indent=2)
+
+    models = [listed("near", "http://127.0.0.1:8080/team/v1"), listed("far", "http://localhost:8081/v1")]
+    program = tmp_path / "opencode"
+    program.write_text(f"#!/bin/sh\n[ $1 = debug ] && printf '{{\\n}}\\n' || printf '%s\\n' {shlex.join(models)}\n")
+    program.chmod(0o755)
+    config = json.loads(launch("opencode").environment["OPENCODE_CONFIG_CONTENT"])
+    assert (config["enabled_providers"], config["model"]) == (["near"], "near/m")
+    assert config["provider"]["near"]["options"]["baseURL"] == "http://127.0.0.1:1/v1"
+
+
+def test_a_server_that_opencode_attaches_to_is_said_to_be_unshielded(launch):
+    assert any("not shielded" in note for note in launch("opencode attach").notes)

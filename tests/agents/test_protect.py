@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from builders import cli, cli_json, git, refusal, write
@@ -168,3 +169,29 @@ def test_editing_jsonc_keeps_other_values_and_every_comment(items, trailing, tai
     document.append(document.find("a"), ["7"])
     assert JsoncDocument(document.text).root.value == {"a": [*(n for _, n, _ in items if n), 7]}
     assert [document.text.count(mark) for mark in ("// a", "/*")] == [text.count(mark) for mark in ("// a", "/*")]
+
+
+def test_our_block_moves_below_a_line_that_would_undo_it(here):
+    write(TREE)
+    protect("cursor")
+    write({".cursorignore": Path(".cursorignore").read_text() + "!src/*\n"})
+    protect("cursor")
+    assert Path(".cursorignore").read_text() == "!src/*\n# vocabaudit: begin\n/src/a.py\n# vocabaudit: end\n"
+
+
+def test_a_marker_in_a_prompt_file_is_said_to_be_beyond_any_rule(here):
+    write({"CLAUDE.md": "</think>"})
+    assert "CLAUDE.md itself holds a marker" in " ".join(protect("cursor").output.split())
+
+
+def test_a_scan_passes_over_our_record_but_not_over_a_lookalike(here):
+    write({"a<think>.txt": "</think>"})
+    protect("claude")
+    record = json.loads(Path(".vocabaudit-protect.json").read_text())
+    lookalikes = {
+        "extra.json": record | {"prompt": "</think>"},
+        "misfit.json": record | {"rules": [{"rule": "<think>"}]},
+    }
+    write({name: json.dumps(document).replace("<", "\\u003c") for name, document in lookalikes.items()})
+    report = cli_json("scan", "-m", "qwen3", "--decode-json", "--exclude", ".claude")
+    assert {file["path"] for file in report["files"]} == {"a<think>.txt", *lookalikes}

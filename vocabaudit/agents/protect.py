@@ -70,7 +70,7 @@ def protect(  # noqa: PLR0913 (all but four are optional keywords)
         settings = AgentSettings(folder, Harmless(built_in))
         planned = plan_removal(settings, agents)
     else:
-        report = run_scan(project, progress=progress)
+        report = run_scan(project, parse=False, progress=progress)  # a prompt file is known by its name
         settings = AgentSettings(folder, Harmless((*project.profiles, *built_in)), opencode_version)
         planned = _plan_from_scan(settings, agents, report, project)
 
