@@ -52,7 +52,7 @@ def measure(
     ...     return [text.replace(SPACE_SYMBOL, " ").replace("Q", "q") for text in texts]
     >>> losses = measure(round_trip, "tokenizer.json")
     >>> [change.returned for change in losses.symbols], losses.by_rule
-    ([' '], (Change(text='Q', returned='q'),))
+    ([' '], (TextChange(text='Q', returned='q'),))
     """
     # Most blocks come back whole. Only the others are tried a character at a time.
     suspects = "".join(change.text for change in _changes(round_trip, _blocks()))
