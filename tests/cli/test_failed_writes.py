@@ -1,7 +1,9 @@
 """Each command that changes a user's files, on a full disk, under an interrupt, and as root."""
 
+import contextlib
 import itertools
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -37,16 +39,28 @@ def restore(contents):
         Path(name).write_bytes(data)
 
 
-@pytest.fixture(params=COMMANDS)
-def command(request, here):
-    """A command that has something to change in files that exist."""
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("prepared")
+    with contextlib.chdir(folder):
+        prepare()
+    return folder
+
+
+def prepare():
     write({"src/a.py": SOURCE * 3, "opencode.json": '{"theme": "' + "x" * 99 + '"}\n', ".cursorignore": "mine/\n" * 20})
     identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "start"]):
+    for arguments in (["init", "-q", "--template="], ["add", "."], [*identity, "commit", "-qm", "start"]):
         subprocess.run(["git", *arguments], check=True)
     for name in ("report", "baseline", "protect"):
         cli(*COMMANDS[name])
     write({"src/b.py": SOURCE * 9, "src/leak.py": f'END = "{sentinel("</think>")}"\n' + "# more\n" * 9000})
+
+
+@pytest.fixture(params=COMMANDS)
+def command(request, here, prepared):
+    """A command that has something to change in files that exist."""
+    shutil.copytree(prepared, here, dirs_exist_ok=True)
     return COMMANDS[request.param]
 
 

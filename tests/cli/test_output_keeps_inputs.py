@@ -19,13 +19,20 @@ SCAN = ["scan", "-m", "qwen3"]
 PROTECT = ["protect", "-m", "qwen3", "--agent", "cursor"]
 
 
-@pytest.fixture
-def project():
+@pytest.fixture(scope="module")
+def committed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("committed")
     model = {"added_tokens_decoder": {"1": {"content": "<eos>", "special": True}}, "eos_token": "<eos>"}
-    write({"src/a.py": SOURCE, "src/clean.py": "x = 1\n", "m/tokenizer_config.json": json.dumps(model)})
+    write({"src/a.py": SOURCE, "src/clean.py": "x = 1\n", "m/tokenizer_config.json": json.dumps(model)}, folder)
     identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    for arguments in (["init", "-q"], ["add", "."], [*identity, "commit", "-qm", "start"]):
-        subprocess.run(["git", *arguments], check=True)
+    for arguments in (["init", "-q", "--template="], ["add", "."], [*identity, "commit", "-qm", "start"]):
+        subprocess.run(["git", *arguments], check=True, cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def project(here, committed):
+    shutil.copytree(committed, here, dirs_exist_ok=True)
 
 
 def assert_refused(arguments, target):
@@ -93,7 +100,7 @@ def test_an_earlier_report_in_any_format_is_replaced(project, command, formats):
     for format in formats.names():
         Path("out").unlink(missing_ok=True)
         assert cli(*command, "--format", format, "-o", "out").exit_code in (0, 1)
-        assert cli(*SCAN, "-o", "out").exit_code == 1, format
+        assert cli(*SCAN, "--format", "paths", "-o", "out").exit_code == 1, format
 
 
 @pytest.mark.parametrize("flag", ["--raw", "--escape"])

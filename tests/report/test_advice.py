@@ -151,7 +151,7 @@ def test_no_command_holds_a_key(here, format):
     write({"a.py": LINE})
     with serving(Scripted(("collapses",))) as url:
         with_key = url.replace("//", "//user:secret@")
-        result = cli("scan", "-m", "qwen3", "-m", f"{with_key}/v1?key=secret", "--format", format)
+        result = cli("scan", "-m", "qwen3", "-m", f"{with_key}/v1?key=secret", "--max-requests", 20, "--format", format)
     assert result.exit_code == 1, result.stderr
     assert "--upstream" in result.stdout
     assert "secret" not in result.stdout + result.stderr

@@ -18,7 +18,7 @@ BLOCKS = [
     blocks.Items(PHRASES),
     blocks.Grid([HOSTILE] * len(PHRASES), [PHRASES]),
     blocks.Pasteable(HOSTILE),
-    blocks.NextSteps([NextStep("Run it.", HOSTILE)]),
+    blocks.NextSteps([NextStep(HOSTILE, HOSTILE)]),
     blocks.Excerpt(1, HOSTILE, HOSTILE, HOSTILE, "high"),
 ]
 

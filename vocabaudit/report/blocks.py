@@ -299,7 +299,7 @@ def _markdown_of(block: Block, view: View) -> Iterator[str]:
 
 
 def _step_item(step: NextStep, view: View) -> str:
-    item = f"- {step.sentence}\n"
+    item = f"- {_marked(step.sentence, view)}\n"  # which may name a model
     return f"{item}\n{_fenced(step.command, '  ', view)}" if step.command else item
 
 

@@ -295,8 +295,8 @@ def _tables(report: Report, sections: Sequence[Section], view: View) -> Iterator
         yield Paragraph("--all lists every file:")
         yield Items([_section_item(section, len(chosen.get(section.kind, ()))) for section in sections])
     if new := words.count_findings(report) - words.count_accepted(report):
-        rows = _finding_rows([ranked.file for ranked in files], explainer, view)
-        yield Grid(["Severity", "Where", "What", "Line"], rows, total=new)
+        findings = _finding_rows([ranked.file for ranked in files], explainer, view)
+        yield Grid(["Severity", "Where", "What", "Line"], findings, total=new)
 
 
 def _section_item(section: Section, listed: int) -> Phrase:

@@ -19,6 +19,7 @@ from ...scan import read_lines
 from ...support.json_text import unescape
 from ...support.matching import MARGIN
 from .. import advice, outline, words
+from ..commands import NextStep
 from ..outline import RankedFile, Ranking, origin, rank
 from ..view import View
 from ..words import PLACES, Explainer, remark
@@ -45,7 +46,7 @@ class Lead:
     extent: str
     is_about_clients: bool
     consequences: list[words.Consequence]
-    steps: list[advice.NextStep]
+    steps: list[NextStep]
     limits: list[str]
     paths: list[str]
 
