@@ -41,24 +41,18 @@ class Syntax(NamedTuple):
     language: str
     grammar: str
     is_data: bool = False  # and so never a program
-    # Matches in every text that the grammar may misread. For all others, a scan spares itself `Language.stand_in`.
-    may_misread: str | None = None
+    stand_in: str | None = None  # the function that mends a text which the grammar would misread
 
-
-# `/*` after a quote in the same line, a raw string, a splice with CRLF, or a guard around `extern "C"`.
-# Each branch starts with a rare character, which makes the search many times faster.
-_C_MISREADS = r"""\"(?:[^"\n/]++|(?<=\\)\n|/(?!\*))*+/\*|"(?<=R")[^\s()"]*+\(|'/\*|\\\r\n|\#.{0,40}__cplusplus"""
-_JAVA_MISREADS = r'"""|\\uu'
 
 _SUFFIXES = {
     Syntax(".python:Python", "tree_sitter_python:language"): ".py .pyi",
     Syntax(".javascript:JavaScript", "tree_sitter_javascript:language"): ".js .jsx .mjs .cjs",
     Syntax(".javascript:TypeScript", "tree_sitter_typescript:language_typescript"): ".ts .mts .cts",
     Syntax(".javascript:Tsx", "tree_sitter_typescript:language_tsx"): ".tsx",
-    Syntax(".c:C", "tree_sitter_c:language", may_misread=_C_MISREADS): ".c",
-    Syntax(".c:Cpp", "tree_sitter_cpp:language", may_misread=_C_MISREADS): ".h .cc .cpp .cxx .hh .hpp",
+    Syntax(".c:C", "tree_sitter_c:language", stand_in=".stand_ins:for_c"): ".c",
+    Syntax(".c:Cpp", "tree_sitter_cpp:language", stand_in=".stand_ins:for_c"): ".h .cc .cpp .cxx .hh .hpp",
     Syntax(".csharp:CSharp", "tree_sitter_c_sharp:language"): ".cs",
-    Syntax(".java:Java", "tree_sitter_java:language", may_misread=_JAVA_MISREADS): ".java",
+    Syntax(".java:Java", "tree_sitter_java:language", stand_in=".stand_ins:for_java"): ".java",
     Syntax(".go:Go", "tree_sitter_go:language"): ".go",
     Syntax(".rust:Rust", "tree_sitter_rust:language"): ".rs",
     Syntax(".json:Json", "tree_sitter_json:language", is_data=True): ".json .jsonc .jsonl .ndjson",
@@ -120,7 +114,13 @@ def parse(suffix: str, text: str) -> Source:
     """For a suffix in `LANGUAGES`. Parse a stranger's file only in a bounded worker."""
     from .source import Source
 
-    return Source(text, grammar_for(suffix), language_for(suffix).stand_in(text))
+    return Source(text, grammar_for(suffix), stand_in_for(suffix, text))
+
+
+def stand_in_for(suffix: str, text: str) -> str:
+    """The text that the grammar gets. Each character keeps its offset, also in bytes."""
+    address = LANGUAGES[suffix].stand_in
+    return str(_load(address)(text)) if address else text
 
 
 @cache

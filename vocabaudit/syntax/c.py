@@ -26,16 +26,10 @@ from .language import (
     operands_of_sum,
 )
 from .source import Source
+from .stand_ins import C_QUOTING_TOKEN
 
-_QUOTING_TOKEN = r"""
-      (?P<comment> //(?:\\\r?\n|[^\n])* | /\*.*?(?:\*/|\Z) )
-    | (?P<raw> (?:u8|[uUL])?R"(?P<delimiter>[^\s()\\]{0,16})\( .*? (?:\)(?P=delimiter)"|\Z) )
-    | (?P<quoted> (?:u8|[uUL])? (?P<quote>["'])
-          (?: \\\r?\n | \\(?:\\\r?\n)*+. | (?!(?P=quote))[^\\\n] )*+ (?P<closed>(?P=quote))? )
-    | (?P<number> \d(?:'?\w)* )
-"""
 _TOKEN = re.compile(
-    _QUOTING_TOKEN
+    C_QUOTING_TOKEN
     + r"""
     | ^\ufeff?[ \t]*\#[ \t]* (?: define[ \t]+(?P<macro>\w+) | (?P<directive>\w*) )
     | (?P<name> \w+ )
@@ -43,10 +37,6 @@ _TOKEN = re.compile(
     | (?P<sign> \#\#? | [()\n;,=] )
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
-)
-# Finds the quoted tokens many times faster, since it takes all that lies between them as one. A scan needs no more.
-_QUOTED_OR_REST = re.compile(
-    rf"""(?: [^"'/\w]++ | \w++(?!["']) | /(?![/*]) )++ | {_QUOTING_TOKEN} | \w+""", re.VERBOSE | re.DOTALL
 )
 _ASM = {"asm", "__asm", "__asm__"}
 _ASM_QUALIFIERS = {"volatile", "__volatile", "__volatile__", "inline", "__inline__", "goto"}
@@ -71,12 +61,6 @@ _ESCAPE = re.compile(
 _LINE_END = re.compile(r"\r\n?")
 _TRIGRAPH = re.compile(r"\?\?[=/'()!<>-]")
 _BLANK = re.compile(rf"(?:\s|{_SPLICE})*")
-_LINKAGE_GUARD = re.compile(
-    r"""(?P<condition> \#[ \t]*(?:ifdef[ \t]+__cplusplus|if[ \t]+defined[ \t(]*__cplusplus[ \t]*+\)?) )
-        (?P<brace> \s+ (?:extern\s+"C"\s*\{|\}) (?:[ \t]*/[/*].*+)? \s++ )
-        (?P<end> \#[ \t]*endif )""",
-    re.VERBOSE,
-)
 _FIRST_UNIVERSAL_NAME = 0xA0  # C forbids \u for the characters before it
 _LAST_BYTE = 0xFF
 
@@ -127,9 +111,6 @@ class C(Language):
                 runs.append([quoted])
         return [_literal(node, run, source.text) for run in runs]
 
-    def stand_in(self, text: str) -> str:
-        return _LINKAGE_GUARD.sub(_without_condition, _QUOTED_OR_REST.sub(_made_legible, text))
-
     def joined_parts(self, node: Node, source: Source) -> Sequence[Node]:
         if node.type == "concatenated_string":
             return [child for child in node.named_children if not child.is_extra]
@@ -167,18 +148,6 @@ class C(Language):
 class Cpp(C):
     name = "C++"
     literal_types = (*C.literal_types, "raw_string_literal")
-
-
-def _made_legible(token: re.Match[str]) -> str:
-    """The grammar takes `/*` in a macro's string for a comment, and does not know a splice with CRLF in a string."""
-    if token["raw"] or token["closed"]:
-        return token.group().replace("/", "_").replace("\\\r\n", "\\\n_")
-    return token.group()
-
-
-def _without_condition(guard: re.Match[str]) -> str:
-    """Headers open and close `extern "C" {` under two separate conditions, whereas the grammar needs them nested."""
-    return " " * len(guard["condition"]) + guard["brace"] + " " * len(guard["end"])
 
 
 def _literal(node: Node, run: Sequence[_Quoted], text: str) -> Literal:

@@ -25,11 +25,6 @@ _UNICODE_ESCAPE = re.compile(r"\\\\|\\u+(?P<number>[0-9a-fA-F]{4})")
 _ESCAPE = re.compile(r"\\(?:(?P<octal>[0-3][0-7]{2}|[0-7]{1,2})|(?P<sign>.))", re.DOTALL)
 _SIGNS = CONTROL_ESCAPES | {"s": " ", "\n": ""}
 _ESCAPED_BACKSLASH = re.compile(r"\\u+005[cC]")
-_COMMENT_OR_LITERAL = re.compile(
-    r"""//[^\r\n]* | /\*.*?(?:\*/|\Z)
-    | "{3} (?:\\.|(?!"{3}).)*+ (?:"{3})? | "(?:\\.|[^"\n])*+"? | '(?:\\.|[^'\n])*+'?""",
-    re.VERBOSE | re.DOTALL,
-)
 _LINE = re.compile(r"(?P<text>[^\r\n]*)(?P<end>\r\n?|\n|\Z)")
 # What Character.isWhitespace accepts, line ends apart.
 _WHITESPACE = (
@@ -51,9 +46,6 @@ class Java(Language):
             characters = _characters(source.text, start + 1, end - 1)
         return [Literal(node, start, end, kind, tuple(join_surrogates(_read_escapes(characters))))]
 
-    def stand_in(self, text: str) -> str:
-        return _COMMENT_OR_LITERAL.sub(_made_legible, text)
-
     def joined_parts(self, node: Node, source: Source) -> Sequence[Node]:
         return operands_of_sum(node)
 
@@ -61,14 +53,6 @@ class Java(Language):
         if _ESCAPED_BACKSLASH.search(source.text, literal.start, literal.end):
             raise NoSafeFixError(r"it holds \u005c, after which versions of Java read an escape differently")
         return [Edit(offset, offset + 1, utf16_escape(source.text[offset])) for offset in offsets]
-
-
-def _made_legible(token: re.Match[str]) -> str:
-    r"""The grammar takes `/*` in a text block for the start of a comment, and does not know `\uu003c`."""
-    spelling = token.group()
-    if spelling.startswith('"'):
-        return spelling.replace("/", "_").replace(r"\uu", r"\tu")
-    return spelling
 
 
 def _characters(text: str, start: int, end: int) -> list[Piece]:

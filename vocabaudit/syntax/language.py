@@ -74,10 +74,6 @@ class Language(ABC):
     def literals(self, node: Node, source: Source) -> Sequence[Literal]:
         """The literals that a node of one of `literal_types` is or holds: nearly always one, or none."""
 
-    def stand_in(self, text: str) -> str:
-        """The text for the grammar, in which ASCII characters that it would misread are swapped for others."""
-        return text
-
     def joined_parts(self, node: Node, source: Source) -> Sequence[Node]:
         """The operands of a node that only joins or brackets strings, as `"a" + b` and `("a" "b")` do. Else none."""
         return ()

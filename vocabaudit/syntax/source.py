@@ -14,7 +14,7 @@ _MAX_QUERIED = 30_000  # nodes; a query counts depth in 16 bits, and takes quadr
 
 
 class Source:
-    """The text must hold no lone surrogate. The `stand_in` is parsed in its place: see `Language.stand_in`.
+    """The text must hold no lone surrogate. The `stand_in` is parsed in its place: see `stand_ins.py`.
 
     Ask it, and never a node, for a parent or a sibling. A node searches for those from the root, and in a sum of
     thousands of strings the root is thousands of steps away.
