@@ -123,12 +123,11 @@ _TEST_NAME = re.compile(
     r"|.+(Tests?|Spec)\.(kt|scala|groovy|swift)|.+Tests?\.(java|cs|fs|php|cpp|m)"
 )
 # A generator holds these words too, but in a string. So the line must be a comment.
-_GENERATED_COMMENT = re.compile(
-    r"""(^[ \t]*(//|#|/?\*|<!--|--|;|"(_+comment|\$comment|//)":)|^"{3}\n?)[^\w\n]*"""
+_GENERATED_COMMENT = (
+    r"""(?im)(^[ \t]*(//|#|/?\*|<!--|--|;|"(_+comment|\$comment|//)":)|^"{3}\n?)[^\w\n]*"""
     r"(@generated\b|auto-generated>|(code |file |auto-?|automatically )?generated\b.*\bdo not (edit|modify)"
     r"|do not (edit|modify)\b.*generated\b|(code |file |auto-?|automatically )generated (by|from|file)\b"
-    r"|((warning|note)\W+)?this (file|code) (is|was|has been) (auto[- ]?|automatically )?generated)",
-    re.IGNORECASE | re.MULTILINE,
+    r"|((warning|note)\W+)?this (file|code) (is|was|has been) (auto[- ]?|automatically )?generated)"
 )
 _HEADER = 4096  # characters, in which a file says that it is generated
 _HEAD_BYTES = 1 << 15  # enough to get past the licences at the top of a bundle
@@ -337,7 +336,12 @@ def _made_by_tool(path: str, clues: Clues) -> Foreign | None:
     if path.endswith(_SCRIPT_SUFFIXES) and any(map(_is_minified, clues.head.splitlines())):
         return Foreign.MINIFIED
     is_named = _is_in(path, _GENERATED_FOLDER) or _is_named(path, _GENERATED_NAME)
-    return Foreign.GENERATED if is_named or _GENERATED_COMMENT.search(clues.head[:_HEADER]) else None
+    return Foreign.GENERATED if is_named or _says_it_is_generated(clues.head[:_HEADER]) else None
+
+
+def _says_it_is_generated(header: str) -> bool:
+    # Few files have the word, and the pattern is slow both to compile and to search for.
+    return "generated" in header.lower() and bool(re.search(_GENERATED_COMMENT, header))
 
 
 def _is_minified(line: str) -> bool:
@@ -393,6 +397,9 @@ def _text(place: Path, most_bytes: int) -> str:
 
 
 def path_from(folder: Path, path: Path | str) -> str:
+    prefix, name = f"{folder}{os.sep}", os.path.normpath(path)
+    if name.startswith(prefix):  # as most are; relpath takes twenty times as long
+        return name.removeprefix(prefix).replace(os.sep, "/")
     try:
         return os.path.relpath(path, folder).replace(os.sep, "/")
     except ValueError:  # on another drive
