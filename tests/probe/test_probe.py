@@ -75,7 +75,8 @@ def test_an_interrupt_reports_what_finished():
     with serving(stalling) as url:
         command = [sys.executable, "-m", "vocabaudit", "probe", url, *ONE, "--format", "json"]
         with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
-            assert waiting.wait(PATIENCE)
+            while not waiting.wait(0.1):
+                assert child.poll() is None
             child.send_signal(signal.SIGINT)
             found = json.loads(child.communicate(timeout=PATIENCE)[0])
         over.set()
