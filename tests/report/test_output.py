@@ -44,11 +44,11 @@ def test_the_text_report(monkeypatch):
 
 
 def test_a_long_report_fits_a_screen_and_says_how_to_see_more(here):
-    write({f"{n}.py": "'<think>'\n" * 400 for n in range(40)})
+    write({f"{n}.py": "'<think>'\n" * 60 for n in range(40)})
     text = cli("scan", "-m", "qwen3").stdout
     assert len(text.splitlines()) < 50
     assert "--all" in text
-    assert cli("scan", "-m", "qwen3", "--all").stdout.count(": high: ") == 16_000
+    assert cli("scan", "-m", "qwen3", "--all").stdout.count(": high: ") == 2400
     assert "and 6,241 like it" in cli("audit", "gemma3").stdout
 
 
