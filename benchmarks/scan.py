@@ -7,6 +7,7 @@ clearly slower than at the commit.
 import json
 import os
 import re
+import shutil
 import statistics
 import sys
 import tempfile
@@ -81,7 +82,10 @@ def races(trees, scratch):
     yield Race("transformers, qwen3", SCAN, transformers, one_model, goal=8)
     yield Race("transformers, whole catalog", SURVEY, transformers, all_models)
     fix = [VOCABAUDIT, "fix", "--check", "-m", "qwen3"]
-    yield Race("transformers, qwen3: fix --check against scan", fix, transformers, SCAN, goal=3)
+    # Beside the wheel's RECORD, every file would count as vendored and be left alone.
+    own_code = shutil.copytree(transformers / "transformers", scratch / "transformers")
+    assert b"\n+++ " in run([VOCABAUDIT, "fix", "--diff", "-m", "qwen3"], own_code).output, "fix changes nothing"
+    yield Race("transformers, qwen3: fix --check against scan", fix, own_code, SCAN, goal=3)
     for language, suffix in {"C": ".c", "C++": ".h", "JSON": ".json", "YAML": ".yaml"}.items():
         marked = marked_copies(linux, suffix, scratch / language)
         yield Race(f"{FILES_OF_A_LANGUAGE} files of {language}, each with a marker", SCAN, marked, one_model)

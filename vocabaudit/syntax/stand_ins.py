@@ -15,8 +15,8 @@ C_QUOTING_TOKEN = r"""
 """
 # All that lies between those is taken as one piece, which is many times faster than to take each name and sign.
 _C_QUOTED_OR_REST = rf"""(?: [^"'/\w]++ | \w++(?!["']) | /(?![/*]) )++ | {C_QUOTING_TOKEN} | \w+"""
-# `/*` after a quote in the same line, a raw string, or a splice with CRLF. Each branch starts with a rare character.
-_C_MAY_BE_MISREAD = r"""\"(?:[^"\n/]++|(?<=\\)\n|/(?!\*))*+/\*|"(?<=R")[^\s()"]*+\(|'/\*|\\\r\n"""
+# A quote that has `/*` after it in the same line, or that opens a raw string.
+_C_DOUBTFUL_QUOTE = r'"(?:(?:[^"\n/]++|(?<=\\)\n|/(?!\*))*+/\*|(?<=R")[^\s()"]*+\()'
 _LINKAGE_GUARD = r"""
     (?P<condition> \#[ \t]*(?:ifdef[ \t]+__cplusplus|if[ \t]+defined[ \t(]*__cplusplus[ \t]*+\)?) )
     (?P<brace> \s+ (?:extern\s+"C"\s*\{|\}) (?:[ \t]*/[/*].*+)? \s++ )
@@ -31,7 +31,7 @@ def for_c(text: str) -> str:
     >>> for_c('#define ALL "*/*" /* a */')
     '#define ALL "*_*" /* a */'
     """
-    if re.search(_C_MAY_BE_MISREAD, text):
+    if re.search(_C_DOUBTFUL_QUOTE, text) or "'/*" in text or ("\r" in text and "\\\r\n" in text):
         text = re.sub(_C_QUOTED_OR_REST, _legible_c, text, flags=re.VERBOSE | re.DOTALL)
     if "__cplusplus" in text:
         text = re.sub(_LINKAGE_GUARD, _without_condition, text, flags=re.VERBOSE)
