@@ -120,7 +120,8 @@ class JsonSearch:
             for hit in group:
                 offset = hit.offset - starts[index]
                 if offset + len(hit.marker) <= len(passage.text):  # or else it took a line end that we added
-                    inside.append(hit._replace(offset=offset, line=lines.position(offset).line))
+                    line, _ = lines.position(offset)
+                    inside.append(hit._replace(offset=offset, line=line))
             yield passage, inside
 
     def _contexts_in_code(self, source: str, suffix: str, hits: list[Hit]) -> list[Context]:
@@ -134,13 +135,13 @@ class JsonSearch:
 def _in_file(hit: Hit, passage: NotebookText, notebook: Notebook, lines: LineMap) -> Hit:
     """A hit of a passage, with its cell and its place in the file."""
     start, end = notebook.raw_span(passage, hit.offset, hit.offset + len(hit.marker))
-    position = lines.position(start)
+    position = Position(*lines.position(start))
     return hit._replace(
         offset=start,
         line=position.line,
         column=position.column,
         cell=Cell(passage.cell, passage.part, hit.line) if passage.cell else None,
-        end=lines.position(end) if end - start != len(hit.marker) else None,
+        end=Position(*lines.position(end)) if end - start != len(hit.marker) else None,
     )
 
 

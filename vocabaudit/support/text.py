@@ -6,8 +6,6 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import NamedTuple, Self
 
-from ..core.findings import Position
-
 
 class Span(NamedTuple):
     """The place of `text[start:end]`."""
@@ -100,15 +98,16 @@ class LineMap:
 
     >>> lines = LineMap("a\rbc")
     >>> lines.position(3), lines.offset(2, 2), lines.starts
-    (Position(line=2, column=2), 3, [0, 2])
+    ((2, 2), 3, [0, 2])
     """
 
     def __init__(self, text: str) -> None:
         self.starts = [0, *(line_end.end() for line_end in re.finditer(r"\r\n?|\n", text))]
 
-    def position(self, offset: int) -> Position:
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and the column. It is no `Position`, whose module would slow the start of every parser's worker."""
         line = bisect_right(self.starts, offset)
-        return Position(line, offset - self.starts[line - 1] + 1)
+        return line, offset - self.starts[line - 1] + 1
 
     def offset(self, line: int, column: int) -> int:
         """A line past the end counts as the last."""
