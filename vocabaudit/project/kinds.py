@@ -191,11 +191,11 @@ def _why_foreign(place: Path, folders: "_Folders", marked: Mapping[Kind, bool] |
     if repositories:  # the outermost counts, since vendor/lib may be a submodule
         path = inner_path = whole_path = path_from(repositories[0], place)
     else:  # Nothing says where the project starts. Far above it, only the name of a vendored folder means anything.
-        shared = next((folder for folder in place.parents if Path.cwd().is_relative_to(folder)), place.parent)
+        shared = folders.shared_with_here(place.parent)
         path, whole_path = path_from(shared.parent, place), place.as_posix()
         # A project of its own may well be called "test".
         inner_path = path_from(shared, place) if shared == Path.cwd() else path
-    if _is_template(place, path):
+    if _is_template(place, path, folders):
         return Foreign.TEMPLATE
     if marked is None:
         return Foreign.UNKNOWN
@@ -254,6 +254,15 @@ class _Folders:
         """The innermost first. Folders share these objects, since to make and to hash a Path is slow."""
         above = folder.parent
         return (folder,) if above == folder else (folder, *self._and_above(above))
+
+    def shared_with_here(self, folder: Path) -> Path:
+        """The nearest folder, from this one up, that holds the working directory. On another drive, this one."""
+        around_here = self._and_above(Path.cwd())
+        return next((above for above in self._and_above(folder) if above in around_here), folder)
+
+    def is_below(self, folder: Path, name: str) -> bool:
+        """Whether this folder, or one above it, holds something of that name."""
+        return bool(self._holding(folder, name))
 
     def _holding(self, folder: Path, name: str) -> list[Path]:
         return [above for above in reversed(self._and_above(folder)) if self._has(above, name)]
@@ -360,14 +369,14 @@ def _is_read_only(place: Path) -> bool:
         return False
 
 
-def _is_template(place: Path, path: str) -> bool:
+def _is_template(place: Path, path: str, folders: _Folders) -> bool:
     """Whether a program fills in the file's text before any parser reads it."""
     if _is_named(path, _RENDERED_NAME) or "{{" in str(place):
         return True
-    owners = [folder.parent for folder in place.parents if folder.name == "templates"]
+    owners = [Path(*place.parts[:index]) for index, name in enumerate(place.parts[:-1]) if name == "templates"]
     if any(os.path.exists(owner / sign) for owner in owners for sign in _RENDERER_SIGNS):
         return True
-    if _may_be_filled_in(place, path):
+    if _may_be_filled_in(place, path, folders):
         return bool(_PLACEHOLDER.search(_text(place, _MOST_SEARCHED)))
     # A fix may put a string of YAML or TOML into other quotes, in which what is filled in would mean something else.
     if path.lower().endswith(_YAML_AND_TOML):
@@ -378,11 +387,11 @@ def _is_template(place: Path, path: str) -> bool:
     return False
 
 
-def _may_be_filled_in(place: Path, path: str) -> bool:
+def _may_be_filled_in(place: Path, path: str, folders: _Folders) -> bool:
     """Whether the file lies where any placeholder makes it a template. This spares the reading of most files."""
     if place.parent.name == "hooks" and os.path.exists(place.parent.with_name("cookiecutter.json")):
         return True
-    if any(os.path.exists(f"{folder}/cargo-generate.toml") for folder in place.parents):
+    if folders.is_below(place.parent, "cargo-generate.toml"):
         return True
     is_other_text = path.lower().endswith(_NOT_PROGRAMS) and not path.lower().endswith(_YAML_AND_TOML)
     return is_other_text and _is_in(path, _TEMPLATE_FOLDER)
