@@ -30,7 +30,7 @@ _LFS_POINTER = re.compile(
     r"oid sha256:[0-9a-f]{64}\n"
     r"size \d+\s*"
 )
-_VERSION_CONTROL_FOLDERS = (".git", ".hg", ".svn")
+_VERSION_CONTROL_FOLDERS = frozenset([".git", ".hg", ".svn"])
 _SUBMODULE_MODE = "160000"
 _SKIP_WORKTREE_TAG = "S"
 _PLAIN_INDEX = b"DIRC\0\0\0\2"  # version 2 has no room for the flag that keeps a file off the disk
@@ -156,12 +156,9 @@ class _Walker:
             self._folder_count += 1
             self._progress("Listing folders", self._folder_count, None)
             prefix = _prefix(folder)
-            entries = self._list_folder(folder)
-            for name in _VERSION_CONTROL_FOLDERS:
-                entries.pop(name, None)
-            for name, entry in entries.items():
+            for name, entry in self._list_folder(folder).items():
                 path = prefix + name
-                if path in self._named:  # it has a turn of its own
+                if name in _VERSION_CONTROL_FOLDERS or path in self._named:  # a named path has a turn of its own
                     continue
                 if path in self._ignored:
                     self._ignored_count += 1
