@@ -143,6 +143,13 @@ def is_built_in(model: str) -> bool:
     return catalog.find(model) is not None
 
 
+def model_paths(models: Iterable[Model]) -> list[str]:
+    """The models that are files or folders."""
+    named = [model for model in models if not isinstance(model, Profile)]
+    paths = [os.path.expanduser(model) for model in named if not (isinstance(model, str) and is_built_in(model))]
+    return [path for path in paths if os.path.exists(path)]
+
+
 def is_url(model: object) -> bool:
     """Whether a MODEL is a server's URL. The address of a model's page is not.
 

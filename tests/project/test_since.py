@@ -158,12 +158,14 @@ def test_other_tables_of_a_pyproject_do_not_matter(branch):
     assert "matches no finding" not in " ".join(report["notes"])
 
 
-def test_a_changed_profile_makes_it_scan_everything(branch):
+def test_a_changed_profile_makes_it_scan_everything(branch, monkeypatch):
     profile = cli("audit", "qwen3", "--format", "json").stdout
     start_from({"p.json": profile, "q.json": profile, "src/vocabaudit.toml": "models = ['../q.json']"})
     write({"p.json": profile + "\n"})
     assert found() == []
     assert len(found("-m", "p.json")) == len(scan_paths(".", "p.json", since="main").files) == 3
+    monkeypatch.setenv("HOME", os.getcwd())
+    assert len(found("--model=~/p.json")) == 3
     write({"q.json": profile + "\n"})
     assert len(found()) == 3
 

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from vocabaudit.syntax import LANGUAGES, grammar_for, language_for, stand_in_for
+from vocabaudit.syntax import LANGUAGES, grammar_for, language_for, masked
 
 
 @pytest.mark.parametrize("suffix", LANGUAGES)
@@ -13,14 +13,14 @@ def test_each_entry_loads_and_its_grammar_has_the_nodes_that_its_language_reads(
     language, grammar = language_for(suffix), grammar_for(suffix)
     assert language.literal_types
     assert [name for name in language.literal_types if not grammar.id_for_node_kind(name, True)] == []
-    assert stand_in_for(suffix, "a") == "a"
+    assert masked(suffix, "a") == "a"
 
 
 @pytest.mark.parametrize(
     ("suffix", "expected"),
     [
         (".py", "tree_sitter_python vocabaudit.syntax.parsing vocabaudit.syntax.source"),
-        (".java", "tree_sitter_java vocabaudit.syntax.parsing vocabaudit.syntax.source vocabaudit.syntax.stand_ins"),
+        (".java", "tree_sitter_java vocabaudit.syntax.parsing vocabaudit.syntax.source vocabaudit.syntax.masks"),
     ],
 )
 def test_a_context_loads_only_what_its_file_needs(suffix, expected):

@@ -54,8 +54,6 @@ def audit_command(
     return console.OK
 
 
-
-
 # UTF-8 takes up to 4 bytes a character. Reading a little more lets `query` see that a text is over its limit.
 _MAX_STDIN_BYTES = 4 * MAX_TEXT + 8
 
@@ -84,8 +82,6 @@ def _read_text(argument: str) -> str:
     return without_surrogates(argument)
 
 
-
-
 @click.command("models")
 @reporting(registry.MODELS)
 def models_command(
@@ -94,8 +90,6 @@ def models_command(
     """List the built-in profiles."""
     profiles = [catalog.load(name) for name in catalog.names()]
     output.write(profiles, profiles)
-
-
 
 
 @click.command("completion", short_help="Print a shell's completion script.")

@@ -12,7 +12,7 @@ from click.shell_completion import CompletionItem
 
 from ..core.profile import Profile
 from ..core.progress import Progress
-from ..models import BUDGET, Model, is_built_in, load_profiles
+from ..models import BUDGET, Model, load_profiles, model_paths
 from ..project import Project, ReadConfig, load_project
 from ..project.config import Config, find_config, find_top_config
 from ..project.patterns import Patterns
@@ -22,7 +22,7 @@ from ..tokenizer import catalog
 from . import console
 
 # A key of the context's `meta`, which lasts as long as one command.
-_CONFIG = "vocabaudit.project.config"
+_CONFIG = "vocabaudit.config"
 _NAME_A_MODEL = "Name a model with -m, such as -m qwen3, or in vocabaudit.toml."
 
 Command = Callable[..., Any]
@@ -138,8 +138,7 @@ def open_project(
 
 def model_files(models: Sequence[str], config: Config) -> list[str]:
     """The models of the command line and of the config that are files, such as a saved profile."""
-    named = [model for model in models if not is_built_in(model)]
-    return [path for path in [*named, *config.model_paths()] if os.path.isfile(path)]
+    return [path for path in [*model_paths(models), *config.model_paths()] if os.path.isfile(path)]
 
 
 def remember_config(config: Config) -> None:

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, Generic
 import click
 
 from ..core.profile import Profile
-from ..models import is_built_in
+from ..models import model_paths
 from ..project import list_files
 from ..project.patterns import Patterns
 from ..report.registry import Formats, Result
@@ -145,5 +145,4 @@ def _is_precious(path: Path | None) -> bool:
 def _input_files(arguments: Mapping[str, Any]) -> list[str | Path | None]:
     """The files that a command's arguments name. An argument that the command lacks gives None."""
     models = [arguments.get("model"), *arguments.get("models", ())]
-    model_files = [model for model in models if model and not is_built_in(model)]
-    return [*model_files, arguments.get("baseline"), arguments.get("sample")]
+    return [*model_paths(filter(None, models)), arguments.get("baseline"), arguments.get("sample")]

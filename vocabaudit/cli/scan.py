@@ -7,12 +7,13 @@ from pathlib import Path
 import click
 
 from ..core.findings import CONTEXTS, Report
+from ..models import model_paths
 from ..project import list_files
 from ..project.config import FAIL_ON, Config
 from ..project.gate import require_gate
 from ..project.patterns import common_folder
 from ..report import registry, words
-from ..scan import STDIN, model_paths, scan
+from ..scan import STDIN, scan
 from . import console
 from .options import (
     FindConfig,

@@ -20,12 +20,11 @@ from ..support.files import MB
 from . import console, options
 from .options import Command, FindConfig, choose, configured, models_option
 
-# The flags of every command that runs the proxy, and the proxy's log on the console.
-
-
 if TYPE_CHECKING:
     from ..proxy.lookup import ShieldSettings
     from ..proxy.proxy import ProxySettings
+
+MAX_INPUT = 512 * MB
 
 
 def proxy_options(function: Command) -> Command:
@@ -145,12 +144,6 @@ class ConsoleLog:
     def warn(self, message: str, profiles: Sequence[Profile] = ()) -> None:
         console.remember(profiles)
         console.warn(message)
-
-
-if TYPE_CHECKING:
-    from ..proxy.proxy import ProxySettings
-
-MAX_INPUT = 512 * MB
 
 
 @click.group("shield", short_help="Run the shield's proxy, or encode and decode a text.")

@@ -1,5 +1,5 @@
 """The proxy between an agent and its model server, the upstream.
 
-`proxy.py` takes a request through the stages, and its reply back. They are `history.py`, `repair.py`, `signs.py`, and
-the shield, which is `shield.py` on the way out and `decoding.py` on the way back. `server.py` puts that on a port.
+`server.py` puts it on a port, and `proxy.py` has a request's way. On the way out, `history.py` adds the history and
+`shield.py` encodes. The reply comes back through the stages: `repair.py`, `signs.py`, `decoding.py` and `history.py`.
 """

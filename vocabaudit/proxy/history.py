@@ -42,7 +42,7 @@ _KEY_COOKIE = re.compile("auth|key|token|secret|password|jwt|sess|sid", re.IGNOR
 
 
 @dataclass(frozen=True, slots=True)
-class Continuation:
+class ResponsesRequest:
     """A request of the Responses API, as the history stage gets it."""
 
     http: HttpRequest
@@ -63,7 +63,7 @@ class History:
     def forget_server(self) -> None:
         self._keeps_state = {}
 
-    async def enter(self, asked: Continuation, ask: Ask) -> tuple[Body, Stage | None]:
+    async def enter(self, asked: ResponsesRequest, ask: Ask) -> tuple[Body, Stage | None]:
         """The request with its history, and the stage that remembers its response."""
         request, model = asked.body.value, asked.activity.model
         previous_id, items = text_at(request, "previous_response_id"), responses.input_items(request)
@@ -96,7 +96,7 @@ class History:
         return body, _Recording(self._store, self._status, asked.activity, previous_id, turn, keeps_state is False)
 
     async def _with_history(
-        self, asked: Continuation, chain: Sequence[Turn], items: list[Document], referenced: Sequence[Turn]
+        self, asked: ResponsesRequest, chain: Sequence[Turn], items: list[Document], referenced: Sequence[Turn]
     ) -> tuple[Body, list[Document]]:
         """Also gives the request's own items, with each reference replaced. `referenced` has a turn for each."""
         size = len(asked.body.data) + sum(len(turn.input) + len(turn.output) for turn in chain)
@@ -156,7 +156,7 @@ class History:
             raise _refusal(HTTPStatus.BAD_REQUEST, message)
         return {**load(turn.own_fields.decode()), **load(turn.settings.decode()), "output": load(turn.output.decode())}
 
-    async def _tried(self, asked: Continuation, ask: Ask, named: list[str], can_replay: bool) -> bool:
+    async def _tried(self, asked: ResponsesRequest, ask: Ask, named: list[str], can_replay: bool) -> bool:
         """Whether the server keeps state. If it cannot be tried just now, our copy serves, if we have one."""
         model = asked.activity.model
         async with self._trial_lock:
@@ -182,7 +182,7 @@ class _UndecidedError(Exception):
 class _StateTrial:
     """Finds out whether a server keeps responses. Its word is not enough: a gateway may repeat an id that it drops."""
 
-    def __init__(self, asked: Continuation, ask: Ask, status: Status) -> None:
+    def __init__(self, asked: ResponsesRequest, ask: Ask, status: Status) -> None:
         self._ask = ask
         self._log = status.log
         self._name = asked.activity.model

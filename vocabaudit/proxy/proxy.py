@@ -19,7 +19,7 @@ from ..wire.rewriting import Body
 from . import heavy_work
 from .decoding import Decoding
 from .exchange import Exchange, Passage, Stage
-from .history import Continuation, History
+from .history import History, ResponsesRequest
 from .http import (
     BrokenOffError,
     Head,
@@ -138,27 +138,27 @@ class Proxy:
             for part in _json_answer(own):
                 yield part
             return
-        plan = None
+        outgoing = None
         if route and route.takes_prompt:
-            plan = await self._plan(request, route, send, progress.activity)
+            outgoing = await self._outgoing(request, route, send, progress.activity)
         elif route:
-            plan = self._plan_for_stored(request, route, progress.activity)
+            outgoing = self._for_stored(request, route, progress.activity)
         elif request.body:
             await self._count_if_unshielded(request)
-        async with self._sent(request, plan, send, progress.activity) as (head, chunks):
-            parts = self._reply(plan, head, chunks, progress) if plan else _untouched(head, chunks)
+        async with self._sent(request, outgoing, send, progress.activity) as (head, chunks):
+            parts = self._reply(outgoing, head, chunks, progress) if outgoing else _untouched(head, chunks)
             async with aclosing(parts):
                 async for part in parts:
                     yield part
 
     @asynccontextmanager
     async def _sent(
-        self, request: HttpRequest, plan: _Outgoing | None, send: Send, activity: Activity
+        self, request: HttpRequest, outgoing: _Outgoing | None, send: Send, activity: Activity
     ) -> AsyncIterator[tuple[Head, AsyncIterator[bytes]]]:
-        bodies = plan.bodies if plan else [request.body]
+        bodies = outgoing.bodies if outgoing else [request.body]
         try:
             while True:
-                async with send(replace(request, body=bodies.pop(0)), plan is not None) as (head, chunks):
+                async with send(replace(request, body=bodies.pop(0)), outgoing is not None) as (head, chunks):
                     activity.counts.forwarded += 1
                     if not (bodies and head.status in (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)):
                         yield head, chunks
@@ -188,7 +188,7 @@ class Proxy:
 
     # The way out
 
-    async def _plan(self, request: HttpRequest, route: Route, send: Send, activity: Activity) -> _Outgoing:
+    async def _outgoing(self, request: HttpRequest, route: Route, send: Send, activity: Activity) -> _Outgoing:
         try:
             body = await heavy_work.run(partial(_body_of, request), len(request.body))
             model = str(body.value.get("model") or "")
@@ -197,14 +197,14 @@ class Proxy:
             activity.profiles = known.profiles
             recording = None
             if self._history and route.dialect is RESPONSES:
-                asked = Continuation(request, body, route.gives_answer, known.server, activity)
+                asked = ResponsesRequest(request, body, route.gives_answer, known.server, activity)
                 body, recording = await self._history.enter(asked, partial(self._ask, send))
-            plan = await heavy_work.run(partial(self._encoded, body, route, known, activity), len(body.data))
+            outgoing = await heavy_work.run(partial(self._encoded, body, route, known, activity), len(body.data))
         except RecursionError:
             raise RefusalError(HTTPStatus.BAD_REQUEST, "The request is nested too deeply to be shielded.") from None
         except VocabauditError as error:
             raise RefusalError(HTTPStatus.BAD_REQUEST, str(error)) from None
-        return replace(plan, stages=[*plan.stages, recording]) if recording else plan
+        return replace(outgoing, stages=[*outgoing.stages, recording]) if recording else outgoing
 
     async def _known(self, model: str, request: HttpRequest) -> Known:
         credentials = {
@@ -239,7 +239,7 @@ class Proxy:
             bodies.append(body.rewritten(request))
         return _Outgoing(exchange, stages, bodies, encoded.spelling, may_refuse)
 
-    def _plan_for_stored(self, request: HttpRequest, route: Route, activity: Activity) -> _Outgoing:
+    def _for_stored(self, request: HttpRequest, route: Route, activity: Activity) -> _Outgoing:
         """We cannot see what a stored conversation was shown, so all of it is decoded."""
         spelling = self._lookup.shield_for(self._lookup.all_profiles()).encoder.spelling
         exchange = Exchange(route, {}, route.dialect.reply({}), GenericServer, activity, self.status)
@@ -252,9 +252,9 @@ class Proxy:
 
     # The way back
 
-    def _reply(self, plan: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
+    def _reply(self, outgoing: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
         if head.is_success:
-            return _passed(plan, head, chunks, progress) if plan.stages else _untouched(head, chunks)
+            return _passed(outgoing, head, chunks, progress) if outgoing.stages else _untouched(head, chunks)
         if head.status < HTTPStatus.BAD_REQUEST and header(head.headers, b"location"):
             # The client would follow it, and so go round the shield.
             raise RefusalError(
@@ -263,8 +263,8 @@ class Proxy:
         if self.settings.key and head.status == HTTPStatus.UNAUTHORIZED and self.status.is_new(KEY_REFUSED):
             self.status.log.warn(KEY_REFUSED)  # the agent would send its user to a login that is not used
         # A llama.cpp that restarted between two requests has a new media marker, and refuses a prompt that holds it.
-        self._lookup.doubt(str(plan.exchange.request.get("model") or ""))
-        return _decoded_error(plan.spelling, head, chunks) if plan.spelling else _untouched(head, chunks)
+        self._lookup.doubt(str(outgoing.exchange.request.get("model") or ""))
+        return _decoded_error(outgoing.spelling, head, chunks) if outgoing.spelling else _untouched(head, chunks)
 
     def _finish(self, route: Route | None, progress: _Progress) -> None:
         activity = progress.activity
@@ -297,13 +297,13 @@ async def _untouched(head: Head, chunks: AsyncIterator[bytes]) -> Answer:
         yield chunk
 
 
-async def _passed(plan: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
-    exchange = plan.exchange
-    passage = progress.passage = Passage(exchange, plan.stages)
+async def _passed(outgoing: _Outgoing, head: Head, chunks: AsyncIterator[bytes], progress: _Progress) -> Answer:
+    exchange = outgoing.exchange
+    passage = progress.passage = Passage(exchange, outgoing.stages)
     is_streamed = exchange.route.dialect.is_streamed(exchange.request) or "stream" in header(
         head.headers, b"content-type"
     )
-    if not is_streamed and (plan.may_refuse or header(head.headers, b"content-length")):
+    if not is_streamed and (outgoing.may_refuse or header(head.headers, b"content-length")):
         received = await read_all(chunks, HTTPStatus.BAD_GATEWAY)
         body = passage.feed(received) + passage.end()
         yield _head_for(head, received, body)

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import re
 import socket
 import sys
 import threading
@@ -46,10 +47,19 @@ def listen(host: str, port: int, upstream: Address) -> Listener:
     opened.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # a delta must not wait for the next
     address, bound_port, *_ = opened.getsockname()
     url = f"http://[{address}]:{bound_port}" if is_ipv6 else f"http://{address}:{bound_port}"
-    if parse_address(upstream.root.replace("localhost", "127.0.0.1")).root == url:
+    if _on_loopback(upstream.root) == _on_loopback(url):
         opened.close()
         raise VocabauditError("The upstream is this proxy itself. Give another --port.")
     return Listener(opened, url, is_loopback(address))
+
+
+def _on_loopback(url: str) -> str:
+    """One spelling for the addresses that lead to this machine.
+
+    >>> _on_loopback("http://0.0.0.0:8080") == _on_loopback("http://localhost:8080") != _on_loopback("http://a:8080")
+    True
+    """
+    return re.sub(r"//(localhost|0\.0\.0\.0|\[::\]):", "//127.0.0.1:", url)
 
 
 def serve(proxy: Proxy, listener: Listener) -> None:

@@ -12,7 +12,7 @@ from ..core.errors import VocabauditError
 from ..core.findings import Report, Skipped
 from ..core.profile import Profile
 from ..core.progress import Progress, silent
-from ..models import Model, is_built_in, load_models
+from ..models import Model, load_models, model_paths
 from ..project import Project, gate, list_files, load_project
 from ..project.config import Config
 from ..project.patterns import Patterns
@@ -109,16 +109,6 @@ def _patterns(lines: Sequence[str]) -> list[Patterns]:
         return [Patterns(Path.cwd(), lines)] if lines else []
     except ValueError as error:
         raise VocabauditError(f"exclude: {error}.") from error
-
-
-def model_paths(models: Iterable[Model]) -> list[str]:
-    """The models that are files or folders."""
-    named = [model for model in models if not isinstance(model, Profile)]
-    return [
-        os.fspath(model)
-        for model in named
-        if os.path.exists(model) and not (isinstance(model, str) and is_built_in(model))
-    ]
 
 
 def run_scan(

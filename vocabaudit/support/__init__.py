@@ -1,1 +1,1 @@
-"""Plumbing that knows nothing of any one command: files, git, path patterns, workers, matching and escaping."""
+"""Plumbing that knows nothing of any one command: files, text and its offsets, workers, matching and escaping."""

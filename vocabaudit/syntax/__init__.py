@@ -41,7 +41,7 @@ class Syntax(NamedTuple):
     language: str
     grammar: str
     is_data: bool = False  # and so never a program
-    stand_in: str | None = None  # the function that mends a text which the grammar would misread
+    mask: str | None = None  # the function that mends a text which the grammar would misread
 
 
 _SUFFIXES = {
@@ -49,10 +49,10 @@ _SUFFIXES = {
     Syntax(".javascript:JavaScript", "tree_sitter_javascript:language"): ".js .jsx .mjs .cjs",
     Syntax(".javascript:TypeScript", "tree_sitter_typescript:language_typescript"): ".ts .mts .cts",
     Syntax(".javascript:Tsx", "tree_sitter_typescript:language_tsx"): ".tsx",
-    Syntax(".c:C", "tree_sitter_c:language", stand_in=".stand_ins:for_c"): ".c",
-    Syntax(".c:Cpp", "tree_sitter_cpp:language", stand_in=".stand_ins:for_c"): ".h .cc .cpp .cxx .hh .hpp",
+    Syntax(".c:C", "tree_sitter_c:language", mask=".masks:for_c"): ".c",
+    Syntax(".c:Cpp", "tree_sitter_cpp:language", mask=".masks:for_c"): ".h .cc .cpp .cxx .hh .hpp",
     Syntax(".csharp:CSharp", "tree_sitter_c_sharp:language"): ".cs",
-    Syntax(".java:Java", "tree_sitter_java:language", stand_in=".stand_ins:for_java"): ".java",
+    Syntax(".java:Java", "tree_sitter_java:language", mask=".masks:for_java"): ".java",
     Syntax(".go:Go", "tree_sitter_go:language"): ".go",
     Syntax(".rust:Rust", "tree_sitter_rust:language"): ".rs",
     Syntax(".json:Json", "tree_sitter_json:language", is_data=True): ".json .jsonc .jsonl .ndjson",
@@ -114,12 +114,12 @@ def parse(suffix: str, text: str) -> Source:
     """For a suffix in `LANGUAGES`. Parse a stranger's file only in a bounded worker."""
     from .source import Source
 
-    return Source(text, grammar_for(suffix), stand_in_for(suffix, text))
+    return Source(text, grammar_for(suffix), masked(suffix, text))
 
 
-def stand_in_for(suffix: str, text: str) -> str:
+def masked(suffix: str, text: str) -> str:
     """The text that the grammar gets. Each character keeps its offset, also in bytes."""
-    address = LANGUAGES[suffix].stand_in
+    address = LANGUAGES[suffix].mask
     return str(_load(address)(text)) if address else text
 
 

@@ -25,8 +25,8 @@ from .language import (
     join_surrogates,
     operands_of_sum,
 )
+from .masks import C_QUOTING_TOKEN
 from .source import Source
-from .stand_ins import C_QUOTING_TOKEN
 
 _TOKEN = re.compile(
     C_QUOTING_TOKEN

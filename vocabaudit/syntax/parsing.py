@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from tree_sitter import Language, Node, Parser, Tree
 
 from ..support.text import Span
-from . import LANGUAGES, grammar_for, stand_in_for
+from . import LANGUAGES, grammar_for, masked
 from .source import Source
 
 if TYPE_CHECKING:
@@ -66,7 +66,7 @@ def parsed_contexts(suffix: str, text: str, offsets: Sequence[int]) -> list[Cont
 
 def _parse_as_far_as(suffix: str, text: str, offset: int) -> Tree:
     """A tree that reaches past the offset. Parsing is slow, and Python can be cut off after any whole statement."""
-    text = stand_in_for(suffix, text)
+    text = masked(suffix, text)
     parser = Parser(grammar_for(suffix))
     if LANGUAGES[suffix] is LANGUAGES[".py"] and (gap := _BEFORE_DEFINITION.search(text, offset)):
         tree = parser.parse(text[: gap.end()].encode())

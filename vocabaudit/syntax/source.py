@@ -14,7 +14,7 @@ _MAX_QUERIED = 30_000  # nodes; a query counts depth in 16 bits, and takes quadr
 
 
 class Source:
-    """The text must hold no lone surrogate. The `stand_in` is parsed in its place: see `stand_ins.py`.
+    """The text must hold no lone surrogate. The `parsed_text` is parsed in its place: see `masks.py`.
 
     Ask it, and never a node, for a parent or a sibling. A node searches for those from the root, and in a sum of
     thousands of strings the root is thousands of steps away.
@@ -25,17 +25,17 @@ class Source:
     [(4, '"a"')]
     """
 
-    def __init__(self, text: str, grammar: Language, stand_in: str) -> None:
+    def __init__(self, text: str, grammar: Language, parsed_text: str) -> None:
         self.text = text
         self.grammar = grammar
-        self._stand_in = stand_in
+        self._parsed_text = parsed_text
         self._parents: dict[Node, tuple[Node, int]] = {}  # each with the node's index among its children
         self._inherited: dict[object, dict[Node, Any]] = {}
         self._offset = OffsetMap.of_utf8(text).old_offset
 
     @cached_property
     def root(self) -> Node:
-        return Parser(self.grammar).parse(self._stand_in.encode()).root_node
+        return Parser(self.grammar).parse(self._parsed_text.encode()).root_node
 
     def start(self, node: Node) -> int:
         return self._offset(node.start_byte)

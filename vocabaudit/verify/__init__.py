@@ -14,10 +14,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..codec.encoder import Encoder, encoder_for
+from ..core.errors import some_of
 from ..project import Project, Scope
 from .base import BaseCommit, find_base
 from .changes import Changes, changes_since
-from .damage import Damage, Verification, some_of
+from .damage import PATHS_NAMED, Damage, Verification
 from .diff import ChangedFile, Hunk, bulk_hunks, hunks_without_bulk
 from .leaks import find_leaks, restore_sentinels, without_own_names
 from .missing import find_missing
@@ -108,4 +109,4 @@ def _merged(losses: Sequence[Damage], leaks: Sequence[Damage]) -> tuple[Damage, 
 
 
 def _note(words: str, paths: Sequence[str]) -> tuple[str, ...]:
-    return (f"{words}: {some_of(paths)}.",) if paths else ()
+    return (f"{words}: {some_of(paths, PATHS_NAMED)}.",) if paths else ()

@@ -1,6 +1,5 @@
 """What `verify` reports: each damaged marker, and the whole result."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +7,7 @@ from ..core.findings import Skipped
 from ..support.matching import MARGIN
 from .diff import FileLine
 
-_PATHS_NAMED = 3
+PATHS_NAMED = 3  # in a note
 
 DamageKind = Literal[
     "dropped",  # nothing, or only white space, stands where the marker was
@@ -65,13 +64,3 @@ def damage_at(line: FileLine, start: int, end: int, kind: DamageKind, marker: st
         before=line.text[max(0, start - MARGIN) : start],
         after=line.text[end : end + MARGIN],
     )
-
-
-def some_of(paths: Sequence[str]) -> str:
-    """For a note.
-
-    >>> some_of(["a", "b", "c", "d", "e"])
-    'a, b, c and 2 more'
-    """
-    named = ", ".join(paths[:_PATHS_NAMED])
-    return f"{named} and {len(paths) - _PATHS_NAMED} more" if len(paths) > _PATHS_NAMED else named

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from ..core.errors import VocabauditError, brief
+from ..core.errors import VocabauditError, brief, some_of
 from ..core.findings import Skipped
 from ..core.profile import Profile
 from ..project import Project, load_project
@@ -27,7 +27,7 @@ from ..support.files import MB
 from . import changes
 from .base import BaseCommit
 from .changes import Changes, read_current, text_lines
-from .damage import some_of
+from .damage import PATHS_NAMED
 from .diff import ChangedFile, follow_renames
 
 MAX_COPIED = 256 * MB  # in all
@@ -251,5 +251,5 @@ def notes_on(snapshot: Snapshot) -> tuple[str, ...]:
         notes.append(f"The command went from {snapshot.branch} to {branch}. What differs there counts as its change.")
     if snapshot.repositories:
         paths = [relative(snapshot.repository.path(name)) for name in sorted(snapshot.repositories)]
-        notes.append(f"Submodules and nested repositories were not checked: {some_of(paths)}.")
+        notes.append(f"Submodules and nested repositories were not checked: {some_of(paths, PATHS_NAMED)}.")
     return tuple(notes)

@@ -171,6 +171,8 @@ def test_an_adapter_names_its_base():
     write({"lora/adapter_config.json": {"base_model_name_or_path": "o/base"}})
     assert "o/base" in refusal(cli("audit", "lora"))
     assert "o/base" in refusal(cli("audit", "lora/adapter_config.json"))
+    write({"adapter_model/adapter_config.json": {"base_model_name_or_path": "o/other"}})
+    assert "o/other" in refusal(cli("audit", "./adapter_model"))
     write({"lora/tokenizer_config.json": token_config(["<x1>"])})
     assert any("o/base" in note for note in load_profile("lora").notes)
 

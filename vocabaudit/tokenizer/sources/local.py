@@ -29,7 +29,7 @@ _QUANTIZATION = re.compile(r"(?<![a-z0-9])(ud-)?([it]?q\d(_[a-z0-9]{1,3})*|b?f16
 
 def read_path(path: Path) -> Vocabulary | Profile:
     """Read a folder, or a single file of any kind that we know. A saved profile comes back as it is."""
-    if path.name == ADAPTER_CONFIG or path.stem == "adapter_model":
+    if path.is_file() and (path.name == ADAPTER_CONFIG or path.stem == "adapter_model"):
         path = path.parent
     if not path.is_dir():
         return _read_file(path)
