@@ -107,6 +107,7 @@ def empty_folder():
 
 
 def store(name, text):
+    text = text.replace(str(SAMPLES), "tests/release/samples")  # advice names the models' files
     path = SAMPLES / RELEASE / name
     path.parent.mkdir(exist_ok=True)
     path.write_text(text, encoding="utf-8")
