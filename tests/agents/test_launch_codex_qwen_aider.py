@@ -7,8 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from vocabaudit.agents import PROTECTABLE, recognise
-from vocabaudit.agents.interface import AgentCommand, LaunchRequest
+from vocabaudit.agents import PROTECTABLE, AgentCommand, LaunchRequest, recognise
 from vocabaudit.core.errors import VocabauditError
 
 URL = "http://127.0.0.1:8123/v1"

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from vocabaudit.agents import LAUNCHABLE, recognise
-from vocabaudit.agents.interface import AgentCommand, LaunchRequest
+from vocabaudit.agents import LAUNCHABLE, AgentCommand, LaunchRequest, recognise
 from vocabaudit.core.errors import VocabauditError
 
 

@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from vocabaudit.agents import PROTECTABLE
 from vocabaudit.agents.jsonc import Container, JsoncDocument
 from vocabaudit.agents.protect import carry_out, plan, plan_removal, rules_in_place
-from vocabaudit.agents.settings import RECORD, AgentSettings
+from vocabaudit.agents.settings import AgentSettings
 from vocabaudit.support.harmless import Harmless
 
+RECORD = ".vocabaudit-protect.json"
 CLAUDE = ".claude/settings.json"
 RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/39e309f/protect.json").read_text())
 EVERY_AGENT = [word for name in PROTECTABLE for word in ("--agent", name)]

@@ -8,8 +8,8 @@ import pytest
 from builders import cli, cli_json, git, refusal, serving, tokenizer_json, write
 
 from vocabaudit.agents import PROTECTABLE
-from vocabaudit.agents.settings import RECORD
 
+RECORD = ".vocabaudit-protect.json"
 QWEN, LLAMA, MILD = "'</think>'", "'<|eot_id|>'", "'<|fim_prefix|>'"
 EVERY_AGENT = [f"--agent={name}" for name in PROTECTABLE]
 RELEASED = json.loads((Path(__file__).parents[1] / "release/samples/c52f51e/protect-among-settings.json").read_text())

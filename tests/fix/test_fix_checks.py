@@ -1,30 +1,24 @@
 """The checks before a write, against a language that makes mistakes."""
 
 import pytest
-from builders import profile_of
+from literals import rewritten
 
-from vocabaudit.fix import reasons
-from vocabaudit.fix.rewrite import Target, edits_of, rewrite
-from vocabaudit.support.matching import Matcher, marker_table
-from vocabaudit.support.text import Edit, apply
+from vocabaudit.support.text import Edit
 from vocabaudit.syntax import language_for
 
-
-def rewritten(text, markers, suffix=".py"):
-    matcher = Matcher(marker_table([profile_of(high=markers)]))
-    targets = [Target(hit.offset, hit.marker) for hit in matcher.find([text])]
-    result = rewrite(matcher, suffix, text, targets, True)
-    return apply(text, edits_of(result.changes)), list(result.left.values())
+BREAKS_SYNTAX = "the new spelling would not parse as the same code"
+CHANGES_VALUE = "the new spelling could not be shown to keep every value"
+MARKER_REMAINS = "the new spelling would still hold a marker, or would change one that has to stay"
 
 
 @pytest.mark.parametrize(
     ("mistake", "reason"),
     [
-        ("\\x3d", reasons.CHANGES_VALUE),
-        ('")', reasons.BREAKS_SYNTAX),
-        ("<", reasons.MARKER_REMAINS),
-        ("\\074", reasons.MARKER_REMAINS),  # the right value, but it forms the marker "4b>"
-        ('\\x3c" + "', reasons.CHANGES_VALUE),  # the same strings, but Python's own parser sees another program
+        ("\\x3d", CHANGES_VALUE),
+        ('")', BREAKS_SYNTAX),
+        ("<", MARKER_REMAINS),
+        ("\\074", MARKER_REMAINS),  # the right value, but it forms the marker "4b>"
+        ('\\x3c" + "', CHANGES_VALUE),  # the same strings, but Python's own parser sees another program
     ],
 )
 def test_a_wrong_edit_is_dropped_and_the_others_are_kept(monkeypatch, mistake, reason):
@@ -46,4 +40,4 @@ def test_a_marker_that_starts_within_another_is_fixed_in_the_same_run():
 
 @pytest.mark.parametrize("text", ["//nothink\n", "a = 1 //nothink\n", "/* a */nothink;\n"])
 def test_the_delimiter_of_a_comment_is_never_escaped(text):
-    assert rewritten(text, ["/nothink"], ".js") == (text, [reasons.BREAKS_SYNTAX])
+    assert rewritten(text, ["/nothink"], ".js") == (text, [BREAKS_SYNTAX])

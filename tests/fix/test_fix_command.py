@@ -6,8 +6,6 @@ from pathlib import Path
 import pytest
 from builders import cli, cli_json, git, refusal, write
 
-from vocabaudit.fix.files import fix_files
-
 pytestmark = pytest.mark.usefixtures("here")
 
 SOURCE = 'END = "</think>"\n'
@@ -156,15 +154,13 @@ def test_links_stay_links():
 
 
 def test_a_file_that_changed_since_it_was_read_is_not_overwritten(monkeypatch):
-    def fix_with_an_edit(project, before_writing, **options):
-        return fix_files(project, before_writing=lambda paths: write({"a.py": SOURCE + "B = 1\n"}), **options)
-
     write({"a.py": SOURCE, "b.py": SOURCE})
-    monkeypatch.setattr("vocabaudit.cli.fix.fix_files", fix_with_an_edit)
+    # Someone edits the second file while the first goes to the disk.
+    monkeypatch.setattr(os, "fsync", lambda file: write({"b.py": SOURCE + "B = 1\n"}))
     result = fix()
     assert result.exit_code == 2
     assert "changed since it was read" in result.stderr
-    assert (read("a.py"), read("b.py")) == (SOURCE + "B = 1\n", FIXED)
+    assert (read("a.py"), read("b.py")) == (FIXED, SOURCE + "B = 1\n")
     assert sorted(os.listdir()) == ["a.py", "b.py"]
 
 

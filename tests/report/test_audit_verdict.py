@@ -3,18 +3,21 @@
 import csv
 import io
 import json
+import os
+import pty
 import re
+import subprocess
+import sys
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from builders import cli, cli_json
 
+from reports import formats_of
 from vocabaudit import Marker, Problem, Profile, Severity, load_profile, scan_paths
 from vocabaudit.core.profile import Setup, Unchecked, profile_document
-from vocabaudit.report import audit, registry
-from vocabaudit.report.view import View
-from vocabaudit.support.harmless import Harmless
 from vocabaudit.tokenizer import catalog
 
 END = Marker("<fin>", 2, "token", "stop", Severity.CRITICAL, "stops generation")
@@ -55,15 +58,16 @@ def test_only_a_fully_checked_model_is_fit(here, changes, status):
     assert cli_json("audit", save("other"), model)["verdict"]["status"] == status
 
 
-def test_a_built_in_is_never_fit_even_with_checks_on_record(monkeypatch):
-    checked = replace(load_profile("qwen3"), problems=(), checked=("one",), unchecked=())
-    monkeypatch.setattr(catalog, "load", lambda name: checked)
-    assert audit.verdict(checked).fitness == "unknown"
-    assert audit.verdict(replace(checked, name="qwen3 (2)")).fitness == "unknown"
-    assert audit.verdict(replace(checked, source="my own folder")).fitness == "fit"
+def test_a_built_in_is_never_fit_even_with_checks_on_record(here):
+    def status(name, source):
+        return cli_json("audit", save(name, source=source))["verdict"]["status"]
+
+    built_in = load_profile("qwen3").source
+    assert status("qwen3", built_in) == status("qwen3 (2)", built_in) == "unknown"
+    assert status("qwen3", "my own folder") == "fit"
 
 
-@pytest.mark.parametrize("format", registry.AUDIT.names())
+@pytest.mark.parametrize("format", formats_of("audit"))
 @pytest.mark.parametrize("several", [False, True])
 def test_every_format_has_the_problems_and_is_harmless(here, format, several):
     hostile = Problem("<fin>", "warning", "<img src=x> \x1b[2J\n::error::▁ a qzRare", ("<fin>",))
@@ -165,9 +169,18 @@ def test_a_long_report_fits_a_screen_and_keeps_the_chat_format_in_sight(here):
     assert "Fault 29." in cli("audit", model, "--all").stdout
 
 
-def test_a_terminal_gets_wrapped_messages():
-    profile = replace(SOUND, problems=(replace(ERROR, message="word " * 60),))
-    text = "".join(registry.AUDIT.render("text", [profile], View(Harmless([profile]), columns=60)))
+def test_a_terminal_gets_wrapped_messages(here):
+    model = save("sound", problems=(replace(ERROR, message="word " * 60),))
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-P", "-m", "vocabaudit", "audit", model]
+    shown = b""
+    with subprocess.Popen(command, stdout=theirs, env=os.environ | {"COLUMNS": "60", "NO_COLOR": "1"}):
+        os.close(theirs)
+        with suppress(OSError):  # which is how Linux says that the other end is closed
+            while block := os.read(ours, 4096):
+                shown += block
+    os.close(ours)
+    text = shown.decode()
     assert text.count("word") == 60
     assert max(map(len, text.splitlines())) <= 60
 

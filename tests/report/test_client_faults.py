@@ -2,16 +2,14 @@ import json
 from pathlib import Path
 
 import pytest
-from builders import cli, refusal, write
+from builders import cli, refusal, serving, write
+from fakes import Generic
+from proxying import shielding
 
+from reports import formats_of
 from vocabaudit import load_profile, scan_paths
-from vocabaudit.cli.shield import _shield_settings
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.project.config import Config
-from vocabaudit.report import registry
-from vocabaudit.servers import discovery
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer.catalog import fallback_profile
 
 CLIENTS = ["tiktoken", "gpt-tokenizer", "cline"]
 SHIELD = ("vocabaudit shield", "the shield", "vocabaudit run")
@@ -31,7 +29,7 @@ def advises_shield(text):
     "command",
     [
         *(["scan", "--format", format, "-m"] for format in ("text", "markdown", "html", "sarif", "github")),
-        *(["audit", "--format", format] for format in registry.AUDIT.names() if format != "json"),
+        *(["audit", "--format", format] for format in formats_of("audit") if format != "json"),
         ["protect", "--agent", "cursor", "-m"],
         ["fix", "-m"],
     ],
@@ -75,14 +73,15 @@ def test_a_profile_saved_without_the_field_opens_and_a_wrong_value_does_not():
 
 def test_an_agents_tags_count_only_where_it_is_named():
     tags = marker_texts([load_profile("cline")])
-    assert tags.isdisjoint(marker_texts([fallback_profile()]))
-    assert tags.isdisjoint(token.text for family in discovery.families() for token in family)
+    assert tags.isdisjoint(marker_texts([catalog.fallback_profile()]))
+    with serving(Generic([*sorted(tags), "<|im_start|>", "<|im_end|>"])) as url:
+        assert {*tags, "<|im_end|>"} & marker_texts([load_profile(url)]) == {"<|im_end|>"}
     assert set(CLIENTS).isdisjoint(profile.name for profile in catalog.models())  # which a server is matched against
     write({"build.xml": "<task><feedback/><user_message></task>"})
     assert scan_paths("build.xml").files == ()
     assert scan_paths("build.xml", "cline").files[0].unsafe_for == ("cline",)
 
 
-def test_the_proxy_warns_of_a_client(capsys):
-    _shield_settings(["qwen3", "small=tiktoken"], [], [], "word", Config())
-    assert "The fault of tiktoken lies in the client" in capsys.readouterr().err
+def test_the_proxy_warns_of_a_client():
+    with serving(Generic()) as url, shielding(url, "-m", "qwen3", "-m", "small=tiktoken") as proxy:
+        assert "The fault of tiktoken lies in the client" in proxy.log

@@ -8,7 +8,8 @@ import pytest
 from builders import cli, cli_json, git, write
 from markdown_it import MarkdownIt
 
-from vocabaudit.report import ci, registry
+from reports import formats_of
+from vocabaudit.report import ci
 from vocabaudit.tokenizer import catalog
 
 NAMES = ["=cmd|x.py", "<img src=x onerror=a>.py", "[a](b) `c` @d.py", "a\n::error::b,c:%0A.py", "\x1b[2J##[error].py"]
@@ -37,7 +38,7 @@ class Page(HTMLParser):
         self.text += data
 
 
-@pytest.mark.parametrize("format", registry.SCAN.names())
+@pytest.mark.parametrize("format", formats_of("scan"))
 def test_no_format_drives_a_terminal_or_a_runner(hostile, format):
     text = scan(format)
     assert not re.search(r"[\x00-\x09\x0b-\x1f]|##\[", text)

@@ -6,8 +6,8 @@ import sys
 import pytest
 from builders import EXAMPLE, ROOT, cli, refusal, write
 
+from reports import formats_of
 from vocabaudit import scan_paths
-from vocabaudit.report import registry
 from vocabaudit.tokenizer import catalog
 
 
@@ -16,7 +16,7 @@ def assert_harmless(text, models=()):
     assert scan_paths("output.txt", models).files == ()
 
 
-@pytest.mark.parametrize("format", registry.SCAN.names())
+@pytest.mark.parametrize("format", formats_of("scan"))
 def test_a_scan_report_holds_no_marker(here, format):
     markers = {marker.text for profile in catalog.load_all() for marker in profile.markers[:60]}
     write({"tree/a.py": "".join(f"'{text}{text}'\n" for text in sorted(markers))})
@@ -25,7 +25,7 @@ def test_a_scan_report_holds_no_marker(here, format):
     assert_harmless(result.output)
 
 
-@pytest.mark.parametrize("format", registry.AUDIT.names())
+@pytest.mark.parametrize("format", formats_of("audit"))
 @pytest.mark.parametrize("models", [["gemma4"], ["glm-4.6", "minimax-m2"], ["laguna", "mistral", "deepseek-v4"]])
 def test_an_audit_holds_no_marker(here, format, models):
     result = cli("audit", *models, "--all", "--format", format)

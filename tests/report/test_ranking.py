@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from builders import cli, cli_json, git, write
 
-from vocabaudit import scan_paths
-from vocabaudit.project.kinds import Clues, kind_of
-from vocabaudit.report.outline import rank
+from reports import scan_page_data
 
 HIGH = '"<think>"\n'
 MEDIUM = '"<|fim_prefix|>"\n'
@@ -37,12 +35,12 @@ def change(*paths):
     commit({path: Path(path).read_text() + "\n" for path in paths})
 
 
-def order(*paths):
-    return [ranked.file.path for ranked in rank(scan_paths(paths or ".", "qwen3")).files]
-
-
 def kinds(*paths):
-    return {ranked.file.path: ranked.kind for ranked in rank(scan_paths(paths or ".", "qwen3")).files}
+    return {file["path"]: file["kind"] for file in scan_page_data(*paths, "-m", "qwen3")["files"]}
+
+
+def order():
+    return re.findall(r"(?m)^(\S+): (?:shield|caution), ", cli("scan", "-m", "qwen3", "--all").stdout)
 
 
 @pytest.fixture
@@ -76,8 +74,9 @@ def project(here):
         "vendored": ["vendor/a/chat.c", "web/node_modules/a/AGENTS.md"],
     }.items(),
 )
-def test_kinds_by_path(kind, paths):
-    assert {path: kind_of(path, Clues()) for path in paths} == dict.fromkeys(paths, kind)
+def test_kinds_by_path(here, kind, paths):
+    write(dict.fromkeys(paths, HIGH))
+    assert kinds() == dict.fromkeys(paths, kind)
 
 
 def test_a_generated_file_says_so_in_a_comment_and_its_generator_in_a_string(here):
@@ -133,10 +132,10 @@ def test_narrowed_to_a_model_the_order_is_that_models_own(here):
     git("init")
     commit({"a.py": MEDIUM * 2 + HIGH, "b.py": MEDIUM})
     change("b.py")
-    report = scan_paths(".", ["qwen3", "tiktoken"])
+    data = scan_page_data("-m", "qwen3", "-m", "tiktoken")
+    orders = {entry["model"]: entry["files"] for entry in data["orders"]}
     for name, expected in {"qwen3": ["a.py", "b.py"], "tiktoken": ["b.py", "a.py"]}.items():
-        narrowed = rank(report).narrowed_to(report.for_model(name))
-        assert [ranked.file.path for ranked in narrowed.files] == expected
+        assert [data["files"][index]["path"] for index in orders[name]] == expected
 
 
 def test_without_history_the_report_says_so(here):

@@ -5,22 +5,18 @@ import random
 from dataclasses import replace
 
 import pytest
-from builders import cli_json, serving
+from builders import cli_json, git, serving, write
 from scripted import Scripted
 
 from vocabaudit import Codec, VocabauditError, load_profile
-from vocabaudit.codec.encoder import encoder_for
 from vocabaudit.core.profile import Marker, Neighbours, Profile, Severity, profile_document
 from vocabaudit.core.roles import Role
 from vocabaudit.core.stored import parse_profile
-from vocabaudit.probe.markers import choose
 from vocabaudit.servers import discovery
 from vocabaudit.support.matching import Matcher, marker_table
 from vocabaudit.tokenizer import catalog
 from vocabaudit.tokenizer.sources.encoders import JsonEncoder
 from vocabaudit.tokenizer.weights import with_neighbours
-from vocabaudit.verify.diff import FileLine, Hunk
-from vocabaudit.verify.lines import find_losses
 
 
 def undertrained(text, id=7, **neighbours):
@@ -90,9 +86,8 @@ def test_wrong_neighbours_are_refused(wrong):
         parse_profile(document, "mine.json")
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "lost"),
-    [
+def test_verify(here, tmp_path):
+    cases = [
         ("  Count(form.labelControl1, 2);", "  Count(form.button1, 2);", [".labelControl"]),
         ("  Count(form.labelControls, 2);", "  Count(form.buttons, 2);", []),
         ("\tRTLU(frame, 2);", "\tRUN(frame, 2);", ["RTLU"]),
@@ -100,11 +95,15 @@ def test_wrong_neighbours_are_refused(wrong):
         ("\tRTLU(frame, 2);", "    RTLU(frame, 2);", []),
         ("word.strip('▁')", "word.strip(' ')", ["▁"]),
         ("find('<｜tool▁sep｜>')", "find('<｜tool sep｜>')", ["<｜tool▁sep｜>"]),
-    ],
-)
-def test_verify(old, new, lost):
-    hunk = Hunk(removed=[FileLine("a.cs", 1, old)], added=[FileLine("a.cs", 1, new)])
-    assert [loss.damage.marker for loss in find_losses(encoder_for([PROFILE]), [hunk])] == lost
+    ]
+    git("init")
+    write({f"{number}.cs": f"{old}\n" for number, (old, _, _) in enumerate(cases)})
+    git("add", ".")
+    git("commit", "-m", "Start")
+    write({f"{number}.cs": f"{new}\n" for number, (_, new, _) in enumerate(cases)})
+    damage = cli_json("verify", "-m", saved(tmp_path, PROFILE))["damage"]
+    for number, (old, _, lost) in enumerate(cases):
+        assert [found["marker"] for found in damage if found["path"] == f"{number}.cs"] == lost, old
 
 
 @pytest.mark.parametrize("spelling", ["word", "same-length"])
@@ -124,9 +123,14 @@ def test_only_a_models_own_control_character_is_decoded():
     assert Codec(PROFILE).decode(hidden) == hidden != "\n"
 
 
-def test_the_probe_tries_one_of_each():
+def test_the_probe_tries_one_of_each(tmp_path):
     profile = profile_of(*load_profile("qwen3").markers, LABEL, LOSSY)
-    assert {LABEL, LOSSY} <= set(choose([profile]))
+    with serving(server := Scripted()) as url:
+        cli_json("probe", url, "-m", saved(tmp_path, profile), "--check", "marker-echo")
+    bodies = [json.loads(request.body) for request in server.requests if b"Repeat" in request.body]
+    asked = "".join(body["messages"][-1]["content"] for body in bodies)
+    assert '"x.labelControl"' in asked
+    assert '"▁"' in asked
 
 
 @pytest.mark.parametrize(("marker", "shown"), [(LABEL, '"x.labelControl"'), (LOSSY, '"▁"')])

@@ -10,9 +10,7 @@ from in_process import rigged
 
 from vocabaudit import VocabauditError, load_profile
 from vocabaudit.core.progress import silent
-from vocabaudit.servers import connect
-from vocabaudit.servers.connection import UnavailableError
-from vocabaudit.servers.listing import UnknownModelError
+from vocabaudit.servers import UnavailableError, UnknownModelError, connect
 
 IN_CATALOG = set(MARKERS) - {"<q1>", "<unused1>", "<unused2>"}
 

@@ -8,8 +8,7 @@ import pytest
 from builders import serving
 
 from vocabaudit import VocabauditError, servers
-from vocabaudit.servers import connect
-from vocabaudit.servers.interface import Server
+from vocabaudit.servers import Server, connect
 
 OLLAMA = {"/api/version": {"version": "0.1"}}
 TGI = {"/info": {"router": "text-generation-router", "model_id": "org/name"}}

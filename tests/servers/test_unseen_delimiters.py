@@ -5,8 +5,9 @@ from builders import cli, rated, serving, write
 from fakes import Generic, Sglang, Tgi
 
 from vocabaudit import load_profile
+from vocabaudit.models import BUDGET
 from vocabaudit.servers import connect
-from vocabaudit.servers.discovery import nearest_models
+from vocabaudit.servers.discovery import families, nearest_models
 from vocabaudit.tokenizer import catalog
 
 
@@ -104,3 +105,7 @@ def test_reserved_markers_cost_no_chat_and_no_vocabulary():
             "</function_calls >",
         }
     assert not any("chat" in request.path or b"verbose" in request.body for request in fake.requests)
+
+
+def test_a_server_can_be_asked_about_every_family_of_tokens_within_the_budget():
+    assert len(families()) < BUDGET

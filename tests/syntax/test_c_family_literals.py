@@ -1,11 +1,10 @@
 import re
 
 import pytest
-from literals import read_values
+from literals import HOLE, NoSafeFixError, read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.language import HOLE, NoSafeFixError
 
 MARKER = re.compile("<eos>|▁|🙂|\x85")
 

@@ -1,11 +1,10 @@
 import re
 
 import pytest
-from literals import read_values
+from literals import NoSafeFixError, read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.language import NoSafeFixError
 
 MARKER = re.compile(r"<m>|▁|\{m\}")
 

@@ -1,9 +1,8 @@
 import pytest
-from literals import read_values
+from literals import HOLE, NoSafeFixError, PieceKind, read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.language import HOLE, NoSafeFixError, PieceKind
 
 
 def values(text, suffix=".tsx"):

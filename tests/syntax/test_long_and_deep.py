@@ -1,14 +1,9 @@
 """Long sums and deep nesting are fixed whole, or refused with the limit that they pass."""
 
 import pytest
-from builders import profile_of
+from literals import answers, whole_strings
 
-from vocabaudit.fix import reasons
-from vocabaudit.fix.rewrite import Target, rewrite
-from vocabaudit.support.matching import Matcher, marker_table
-from vocabaudit.support.text import Span
 from vocabaudit.syntax import contexts_at
-from vocabaudit.syntax.strings import strings_in
 
 STRING = '"a<think>"'
 PROGRAMS = {
@@ -24,22 +19,11 @@ PROGRAMS = {
 DOCUMENTS = {".json": "{}", ".yaml": "{}\n", ".toml": "a = {}\n"}
 
 
-def answers(suffix, text):
-    """For each marker, what `fix --unsafe` rewrote it as, or why it left it."""
-    matcher = Matcher(marker_table([profile_of(high=["<think>"])]))
-    targets = [Target(hit.offset, hit.marker) for hit in matcher.find([text])]
-    result = rewrite(matcher, suffix, text, targets, True)
-    found = dict(result.left)
-    for change in result.changes:
-        found |= dict.fromkeys(change.targets, "string" if change.is_safe else "comment")
-    return [found[target] for target in targets]
-
-
 @pytest.mark.parametrize("suffix", PROGRAMS)
 def test_a_sum_of_2000_strings_is_fixed_and_read_as_one_value(suffix):
     text = PROGRAMS[suffix].format(" +\n".join([STRING] * 2000))
     assert answers(suffix, text) == ["string"] * 2000
-    assert [string.value for string in strings_in(suffix, text, [Span(0, len(text))])] == ["a<think>" * 2000]
+    assert whole_strings(suffix, text) == ["a<think>" * 2000]
 
 
 def test_a_long_python_sum_is_fixed_where_whole_trees_must_be_compared():
@@ -108,4 +92,4 @@ def test_pythons_own_limit_is_named(text):
 )
 def test_scan_and_fix_give_one_answer(suffix, text, expected):
     assert contexts_at("a" + suffix, suffix, text, [text.index("<think>")]) == [expected]
-    assert answers(suffix, text) == [reasons.IN_CODE if expected == "code" else expected]
+    assert answers(suffix, text) == ["it is code, and not the text of a literal" if expected == "code" else expected]

@@ -3,11 +3,10 @@
 import re
 
 import pytest
-from literals import read_values
+from literals import HOLE, NoSafeFixError, PieceKind, read_values
 
 from vocabaudit.support.text import apply
 from vocabaudit.syntax import language_for, parse
-from vocabaudit.syntax.language import HOLE, NoSafeFixError, PieceKind
 
 
 def values(suffix, text):

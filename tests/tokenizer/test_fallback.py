@@ -4,17 +4,16 @@ from builders import rated
 
 from vocabaudit import Marker, Profile, Severity
 from vocabaudit.tokenizer import catalog
-from vocabaudit.tokenizer.catalog import fallback_profile
 
 
 def test_it_has_each_grave_marker_of_each_model_at_its_worst():
-    fallback = rated(fallback_profile())
+    fallback = rated(catalog.fallback_profile())
     for name in set(catalog.names()) - {"tiktoken", "gpt-tokenizer", "cline", "llama.cpp", "sglang"}:
         for marker in catalog.load(name).markers:
             if marker.severity >= "high" and marker.role != "lossy":  # a lost character is no part of a chat format
                 assert fallback[marker.text] >= marker.severity
     assert set(fallback.values()) == {"high", "critical"}
-    assert {marker.id for marker in fallback_profile().markers} == {None}
+    assert {marker.id for marker in catalog.fallback_profile().markers} == {None}
 
 
 def test_tags_of_agents_and_markers_outside_the_chat_format_stay_out(monkeypatch):
@@ -27,5 +26,5 @@ def test_tags_of_agents_and_markers_outside_the_chat_format_stay_out(monkeypatch
         catalog.load("tiktoken"),
     )
     monkeypatch.setattr(catalog, "load_all", lambda: profiles)
-    uncached = fallback_profile.__wrapped__()
+    uncached = catalog.fallback_profile.__wrapped__()
     assert set(rated(uncached)) == {"<|endoftext|>", "<|im_end|>", "<|im_start|>", "<reponame>"}

@@ -4,10 +4,10 @@ import json
 import unicodedata
 
 import pytest
+from gguf_headers import gguf_profile
 
 from vocabaudit import load_profile
-from vocabaudit.tokenizer.audit import audit
-from vocabaudit.tokenizer.sources import gguf, round_trip
+from vocabaudit.tokenizer.sources import round_trip
 
 BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 
@@ -52,9 +52,8 @@ def tokenizer(tmp_path, symbol="▁", normalizer=None, byte_fallback=True, decod
     return load_profile(path)
 
 
-def from_header(kind, tokens):
-    metadata = {"model": kind, "tokens": ["<|end|>", *tokens], "token_type": [3] + [1] * len(tokens)}
-    return audit(gguf.from_metadata({f"tokenizer.ggml.{key}": value for key, value in metadata.items()}, "m", "m.gguf"))
+def from_header(tmp_path, kind, tokens):
+    return gguf_profile(tmp_path, model=kind, tokens=["<|end|>", *tokens], token_type=[3] + [1] * len(tokens))
 
 
 @pytest.mark.parametrize("symbol", ["▁", "␣"])
@@ -90,16 +89,16 @@ def test_a_tokenizer_that_cannot_decode_is_not_passed(tmp_path):
     ("kind", "has_symbol", "unchecked"),
     [("llama", True, False), ("gemma4", True, False), ("t5", True, True), ("bert", False, True), (None, False, True)],
 )
-def test_a_gguf_goes_by_its_declared_kind(kind, has_symbol, unchecked):
-    profile = from_header(kind, BYTES)
+def test_a_gguf_goes_by_its_declared_kind(tmp_path, kind, has_symbol, unchecked):
+    profile = from_header(tmp_path, kind, BYTES)
     assert (bool(symbols(profile)), is_unchecked(profile)) == (has_symbol, unchecked)
 
 
-def test_a_byte_level_gguf_drops_a_byte_that_it_lacks():
+def test_a_byte_level_gguf_drops_a_byte_that_it_lacks(tmp_path):
     alphabet = [chr(code) for code in range(0x21, 0x144)]
-    assert not losses(from_header("gpt2", alphabet))
+    assert not losses(from_header(tmp_path, "gpt2", alphabet))
     alphabet.remove("\u0104")  # the spelling of byte 4
-    (problem,) = losses(from_header("gpt2", alphabet))
+    (problem,) = losses(from_header(tmp_path, "gpt2", alphabet))
     assert "Dropped: 1 character (U+0004 becomes nothing)" in problem.message
 
 

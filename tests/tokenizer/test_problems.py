@@ -1,16 +1,13 @@
 import json
 
 import pytest
-from click.testing import CliRunner
+from builders import cli, cli_json
+from gguf_headers import gguf_profile
 from tokenizers import Tokenizer, models
 
 from vocabaudit import load_profile
-from vocabaudit.cli import main
 from vocabaudit.core.profile import profile_document
 from vocabaudit.core.stored import parse_profile
-from vocabaudit.tokenizer.audit import audit
-from vocabaudit.tokenizer.compare import agreement
-from vocabaudit.tokenizer.sources import gguf
 
 TEXT_END, OPEN, CLOSE, START, IMAGE, VIDEO = SPECIAL = (
     "<|endoftext|>",
@@ -109,11 +106,10 @@ def test_a_change_to_a_healthy_folder_gives_its_problem_and_no_other(tmp_path, c
         (None, {"padding_token_id": ID[CLOSE]}, "warning pad-is-eos"),
     ],
 )
-def test_a_gguf(ordinary, keys, expected):
+def test_a_gguf(tmp_path, ordinary, keys, expected):
     types = [3 if text in SPECIAL and text != ordinary else 1 for text in TEXTS]
     header = {"tokens": TEXTS, "token_type": types, "eos_token_id": ID[CLOSE], **keys}
-    metadata = {f"tokenizer.ggml.{key}": value for key, value in header.items()}
-    profile = audit(gguf.from_metadata(metadata | {"tokenizer.chat_template": template()}, "model", "model.gguf"))
+    profile = gguf_profile(tmp_path, template(), **header)
     assert found(profile) == ({expected} if expected else set())
 
 
@@ -156,8 +152,10 @@ def test_a_template_alone_passes_no_check_of_tokens(tmp_path):
 
 
 def test_a_copy_with_another_end_token_does_not_agree(tmp_path):
-    profiles = [folder(tmp_path / "a"), folder(tmp_path / "b", tokenizer_config={"eos_token": TEXT_END})]
-    assert [difference.aspect for difference in agreement(profiles).differences] == ["stop tokens"]
+    folder(tmp_path / "a")
+    folder(tmp_path / "b", tokenizer_config={"eos_token": TEXT_END})
+    differences = cli_json("audit", tmp_path / "a", tmp_path / "b")["comparison"]["differences"]
+    assert [difference["aspect"] for difference in differences] == ["stop tokens"]
 
 
 @pytest.mark.parametrize("command", ["audit {}", "query {} text", "scan --no-config -m {} {}", "shield encode -m {}"])
@@ -166,7 +164,7 @@ def test_a_misspelt_role_gives_a_warning(tmp_path, command):
     saved = tmp_path / "mine.json"
     header = {"schema_version": 1, "name": "mine", "source": "us", "evidence": "declared"}
     saved.write_text(json.dumps(header | {"markers": [marker]}))
-    result = CliRunner().invoke(main, [word.format(saved) for word in command.split()], input="")
+    result = cli(*[word.format(saved) for word in command.split()], input="")
     assert result.exit_code in (0, 1)
     assert "unknown role 'turn_edn'" in result.stderr
     assert "Did you mean 'turn_end'?" in result.stderr

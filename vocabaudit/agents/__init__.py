@@ -11,9 +11,11 @@ from .aider import Aider
 from .claude import ClaudeCode
 from .codex import Codex
 from .cursor import Cursor
-from .interface import Agent, AgentCommand, Launchable, Protectable
+from .interface import Agent, AgentCommand, Launchable, LaunchRequest, Protectable
 from .opencode import OpenCode
 from .qwen import QwenCode
+
+__all__ = ["LAUNCHABLE", "PROTECTABLE", "AgentCommand", "LaunchRequest", "recognise"]
 
 _ALL: tuple[Agent, ...] = (OpenCode(), ClaudeCode(), Codex(), Aider(), Cursor(), QwenCode(), AgentsMd())
 

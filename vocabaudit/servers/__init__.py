@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 from http import HTTPStatus
 
 from ..core.errors import VocabauditError
-from .connection import Connection, faults_as_unavailable, parse_address
+from .connection import Connection, UnavailableError, faults_as_unavailable, parse_address
 from .generic import GenericServer
 from .interface import Server
 from .koboldcpp import KoboldCpp
@@ -21,6 +21,8 @@ from .sglang import Sglang
 from .tabbyapi import TabbyApi
 from .tgi import Tgi
 from .vllm import Vllm
+
+__all__ = ["SERVERS", "Server", "UnavailableError", "UnknownModelError", "connect", "parse_address"]
 
 # The first that recognises a server has it. Those that can tell from the list of models come first: they need no
 # request, and they may imitate the routes of the others, as SGLang does Ollama's.

@@ -1,6 +1,6 @@
 import pytest
 
-from vocabaudit.tokenizer import token_names
+from vocabaudit.tokenizer import catalog, token_names
 
 NAMES = {
     "stop": ["<|endoftext|>", "<｜end▁of▁sentence｜>", "[EOS]", "</s>"],
@@ -32,3 +32,8 @@ def test_content_is_plain(text):
 @pytest.mark.parametrize("text", ["\x02", "\ue000", "<think>", "<td>x", "@@"])
 def test_anything_else_is_not_plain(text):
     assert not token_names.is_plain(text)
+
+
+def test_the_only_plain_html_among_the_markers_is_the_start_and_end_token():
+    markers = [marker for profile in catalog.load_all() for marker in profile.markers if marker.kind != "character"]
+    assert {marker.text for marker in markers if token_names.is_plain(marker.text)} == {"<s>", "</s>"}

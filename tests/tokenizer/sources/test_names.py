@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
+import httpx2
 import pytest
-from builders import cli, refusal, serving, token_config, write, write_gguf
+from builders import PATIENCE, cli, refusal, serving, token_config, write, write_gguf
 from fake_hub import FakeHub, audit_on_hub
+from fakes import Generic
+from proxying import shielding
 
 from vocabaudit import VocabauditError, load_profile, models
-from vocabaudit.cli.shield import _by_name
 from vocabaudit.core.vocabulary import LocalFolder
-from vocabaudit.servers.connection import parse_address
+from vocabaudit.servers import parse_address
 from vocabaudit.tokenizer.model_names import HubName, parse_hub_name
 
 
@@ -107,9 +110,20 @@ def test_no_command_sends_a_hub_page_anything_as_a_server(monkeypatch):
     assert requests == []
 
 
-def test_a_query_is_not_split_as_name_and_model():
-    pages = ["https://hf.co/o/r?a=b", "hf.co/o/r?a=b"]
-    assert _by_name([*pages, f"hf.co/o/r:Q4={pages[0]}"]) == {"": pages, "hf.co/o/r:Q4": pages[:1]}
+def test_a_query_is_not_split_as_name_and_model(here, monkeypatch):
+    files = {"tokenizer_config.json": json.dumps(token_config(["<x1>"])).encode()}
+    with serving(FakeHub(files)) as hub, serving(Generic()) as upstream:
+        monkeypatch.setenv("HF_ENDPOINT", hub)
+        monkeypatch.setenv("HF_HOME", str(here / "hub"))
+        monkeypatch.setenv("HF_HUB_CACHE", str(here / "hub/cache"))
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.delenv("HF_TOKEN", raising=False)
+        given = [f"{hub}/o/one?a=b", "hf.co/o/two?a=b", f"hf.co/o/r:Q4={hub}/o/three?a=b"]
+        with shielding(upstream, *(f"--model={model}" for model in given)) as proxy:
+            httpx2.get(f"{proxy.url}/vocabaudit/status", timeout=PATIENCE, trust_env=False)  # it is past its start
+            log = proxy.log
+    assert "markers of o/one and o/two.\n" in log
+    assert re.search(r"Model 'hf.co/o/r:Q4' gets .* of o/one and o/two and o/three\.", log)
 
 
 def test_a_pasted_url_reads_its_part_of_the_repository_without_the_servers_key(monkeypatch):
