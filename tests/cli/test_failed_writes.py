@@ -11,8 +11,6 @@ from pathlib import Path
 import pytest
 from builders import cli, write
 
-from vocabaudit.codec.word import sentinel
-
 resource = pytest.importorskip("resource")
 
 PROTECT = ["protect", "--agent", "opencode", "--agent", "cursor"]
@@ -54,7 +52,7 @@ def prepare():
         subprocess.run(["git", *arguments], check=True)
     for name in ("report", "baseline", "protect"):
         cli(*COMMANDS[name])
-    write({"src/b.py": SOURCE * 9, "src/leak.py": f'END = "{sentinel("</think>")}"\n' + "# more\n" * 9000})
+    write({"src/b.py": SOURCE * 9, "src/leak.py": 'END = "VSHIELD_CLOSE_THINK_TAG"\n' + "# more\n" * 9000})
 
 
 @pytest.fixture(params=COMMANDS)

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,6 @@ import pytest
 from builders import cli, refusal, write
 
 from vocabaudit import load_profile, scan_paths
-from vocabaudit.report import registry
 
 pytestmark = pytest.mark.usefixtures("here")
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs links and devices")
@@ -82,22 +82,26 @@ def test_a_file_that_was_not_read_is_replaced(project):
     assert "unsafe" in Path("src/old.txt").read_text()
 
 
+def formats_of(command):
+    return re.search(r"--format \[(.+?)\]", cli(command[0], "--help").stdout)[1].split("|")
+
+
 COMMANDS = [
-    (SCAN, registry.SCAN),
-    ([*SCAN, "src/clean.py"], registry.SCAN),
-    (["fix", "-m", "qwen3", "--check"], registry.FIX),
-    (["audit", "qwen3"], registry.AUDIT),
-    (["audit", "m", "qwen3", "tiktoken"], registry.AUDIT),
-    ([*PROTECT, "--dry-run"], registry.PROTECT),
-    (["verify", "-m", "qwen3"], registry.VERIFY),
-    (["query", "qwen3", "a</think>"], registry.QUERY),
-    (["models"], registry.MODELS),
+    SCAN,
+    [*SCAN, "src/clean.py"],
+    ["fix", "-m", "qwen3", "--check"],
+    ["audit", "qwen3"],
+    ["audit", "m", "qwen3", "tiktoken"],
+    [*PROTECT, "--dry-run"],
+    ["verify", "-m", "qwen3"],
+    ["query", "qwen3", "a</think>"],
+    ["models"],
 ]
 
 
-@pytest.mark.parametrize(("command", "formats"), COMMANDS)
-def test_an_earlier_report_in_any_format_is_replaced(project, command, formats):
-    for format in formats.names():
+@pytest.mark.parametrize("command", COMMANDS)
+def test_an_earlier_report_in_any_format_is_replaced(project, command):
+    for format in formats_of(command):
         Path("out").unlink(missing_ok=True)
         assert cli(*command, "--format", format, "-o", "out").exit_code in (0, 1)
         assert cli(*SCAN, "--format", "paths", "-o", "out").exit_code == 1, format
@@ -134,7 +138,7 @@ def test_a_report_is_known_after_a_copy_and_a_checkout_that_changes_its_line_end
     assert [cli(*SCAN, "-o", name).exit_code for name in ("out", "copy")] == [1, 1]
 
 
-@pytest.mark.parametrize("format", registry.SCAN.names())
+@pytest.mark.parametrize("format", formats_of(SCAN))
 def test_a_file_that_quotes_a_report_or_adds_to_it_stays(project, format):
     cli(*SCAN, "--format", format, "-o", "out")
     report, signed = Path("out").read_text(), Path("out").stat()

@@ -1,36 +1,31 @@
 import json
 import re
-from itertools import pairwise
 
 import pytest
 from builders import ROOT, cli, cut, profile_of, refusal
-from hypothesis import example, given
+from hypothesis import given
 from hypothesis import strategies as st
 
-from vocabaudit import Codec, VocabauditError
-from vocabaudit.codec.encoder import encoder_for
-from vocabaudit.codec.stream import JsonDecoder, TextDecoder
-from vocabaudit.codec.word import END, ESCAPE, MAX_LENGTH, PREFIX, sentinel, squeezed
+from vocabaudit import Codec, VocabauditError, load_profile
+from vocabaudit.codec import JsonDecoder, TextDecoder, encoder_for
 from vocabaudit.core.profile import marker_texts
-from vocabaudit.models import load_models
-from vocabaudit.tokenizer import catalog
 
 ODD = ["ZORP", "G>", "<V", "<unused1>", "<unused10>", "<<", "<a_tag>"]
-PROFILES = load_models(["qwen3-coder", "gemma4", "glm-4.6", profile_of(high=ODD)])
+PROFILES = [*map(load_profile, ["qwen3-coder", "gemma4", "glm-4.6"]), profile_of(high=ODD)]
 CODEC = Codec(PROFILES, "word")
 ENCODER = encoder_for(PROFILES, "word")
 MARKERS = [*ODD, "</think>", "<|im_end|>", '<|"|>', "<tool_call>", "<|tool_call>", "<function=", "/nothink"]
-SENTINELS = [sentinel(text) for text in [*MARKERS, "[INST]"]]
+SENTINELS = [*map(CODEC.encode, MARKERS), "VSHIELD_SQUARE_INST_TAG"]
 
 
 @st.composite
 def damaged(draw):
-    text = draw(st.sampled_from([*SENTINELS, f"{PREFIX}_{ESCAPE}"]))
+    text = draw(st.sampled_from([*SENTINELS, "VSHIELD_VERBATIM"]))
     at = draw(st.integers(0, len(text)))
     return draw(st.sampled_from([text[:at], text[at:], text[:at] + text[at + 1 :], text[:at].lower() + text[at:]]))
 
 
-BITS = [*MARKERS, *SENTINELS, PREFIX, END, "_", "0", ">", "|", "\\", '"', "\udce9", "ſ", "İ"]
+BITS = [*MARKERS, *SENTINELS, "VSHIELD", "TAG", "_", "0", ">", "|", "\\", '"', "\udce9", "ſ", "İ"]
 TEXTS = st.lists(st.sampled_from(BITS) | damaged() | st.text(max_size=3)).map("".join)
 
 
@@ -41,35 +36,9 @@ def test_the_format_is_as_documented():
     section = (ROOT / "docs/api.md").read_text().split("### The word spelling")[1].split("\n### ")[0]
     rows = re.findall(r"(?m)^\| `(.+?)` \| `(VSHIELD\w+)` \|", section)
     assert len(rows) > 10
-    assert [(marker, sentinel(marker.replace("\\|", "|"))) for marker, _ in rows] == rows
-
-
-def assert_distinct(markers):
-    spellings = sorted(sentinel(text) for text in markers)
-    assert all(re.fullmatch("[A-Z0-9_]+", one) and len(one) <= MAX_LENGTH for one in spellings)
-    assert all(squeezed(one).count(PREFIX) == squeezed(one).count(END) == 1 for one in spellings)
-    assert not any(b.startswith(a) for a, b in pairwise(spellings))
-
-
-def test_no_sentinel_of_the_catalog_starts_another():
-    assert_distinct({marker.text for profile in catalog.load_all() for marker in profile.markers})
-
-
-WORDS = st.sampled_from(["a", "A", "_", "open", "tag", "ta", "g", "odd", "vshield", "verbatim", "1", "▁", "x" * 30])
-
-
-@given(
-    st.sets(
-        st.tuples(
-            st.sampled_from(["<", "<|", "</", "[", ""]),
-            st.lists(WORDS, min_size=1).map("".join),
-            st.sampled_from([">", "|>", "]", ""]),
-        ).map("".join)
-    )
-)
-@example({"<a>", "<|open_a|>", "<A>", "<a_tag>", "<|a|>"})
-def test_no_two_markers_share_a_sentinel(markers):
-    assert_distinct(markers)
+    sentinels = {marker.replace("\\|", "|"): sentinel for marker, sentinel in rows}
+    codec = Codec(profile_of(high=sentinels), "word")
+    assert {marker: codec.encode(marker) for marker in sentinels} == sentinels
 
 
 @given(TEXTS)

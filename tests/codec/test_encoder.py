@@ -1,14 +1,13 @@
 import pytest
 
-from vocabaudit.codec.encoder import Encoder
-from vocabaudit.codec.word import WordSpelling, sentinel
+from vocabaudit.codec import SPELLINGS, Encoder
 from vocabaudit.support.text import Edit, OffsetMap, Span, apply
 
 A, B = "VSHIELD_OPEN_A_TAG", "VSHIELD_OPEN_B_TAG"
 
 
 def encoder_of(*markers):
-    return Encoder(markers, WordSpelling(markers))
+    return Encoder(markers, SPELLINGS["word"](markers))
 
 
 def test_offsets_follow_the_edits():
@@ -48,7 +47,7 @@ def test_of_overlapping_markers_the_leftmost_and_longest_is_encoded():
 def test_a_lone_surrogate_is_not_the_character_that_replaces_it():
     encoder = encoder_of("<?>", "<\ufffd>")
     assert encoder.encode("<\udce9>") == "<\udce9>"
-    assert encoder.encode("\udce9<?>") == "\udce9" + sentinel("<?>")
+    assert encoder.encode("\udce9<?>") == "\udce9VSHIELD_ODD_QUESTION_MARK_0BBFCFC31_TAG"
 
 
 @pytest.mark.parametrize(

@@ -9,20 +9,21 @@ import subprocess
 from collections import Counter
 
 import pytest
-from builders import ROOT
+from builders import ROOT, cli_json
 from hypothesis import given, seed
 from hypothesis import strategies as st
 
-from vocabaudit.codec import Encoder, JsonDecoder, TextDecoder
-from vocabaudit.codec.same_length import SameLengthSpelling
-from vocabaudit.codec.spelling import catalog_markers
-from vocabaudit.tokenizer import catalog
+from vocabaudit import load_profile
+from vocabaudit.codec import SPELLINGS, Encoder, JsonDecoder, TextDecoder
 
-SPELLING = SameLengthSpelling([])
+BUILT_IN = {model["name"]: load_profile(model["name"]) for model in cli_json("models")["models"]}
+# An agent's own tags are decoded only where that agent is named.
+CATALOG_MARKERS = {marker.text for name in BUILT_IN.keys() - {"cline"} for marker in BUILT_IN[name].markers}
+SPELLING = SPELLINGS["same-length"]([])
 
 
 def encoder_of(*markers):
-    return Encoder(markers, SameLengthSpelling(markers))
+    return Encoder(markers, SPELLINGS["same-length"](markers))
 
 
 def sentinel(marker):
@@ -41,7 +42,7 @@ def test_the_format_is_as_documented():
 
 
 def test_the_catalogs_markers_keep_their_punctuation_and_their_size():
-    markers = sorted(catalog_markers() - {"▁"})
+    markers = sorted(CATALOG_MARKERS - {"▁"})
     sentinels = encoder_of(*markers).encode("\n".join(markers)).split("\n")
     assert len(set(sentinels)) == len(markers) > 9000
     for marker, spelt in zip(markers, sentinels, strict=True):
@@ -52,9 +53,9 @@ def test_the_catalogs_markers_keep_their_punctuation_and_their_size():
             assert len(spelt) <= len(marker) + 5, marker
 
 
-@pytest.mark.parametrize("name", catalog.names())
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_a_built_in_model_is_encoded_the_same_beside_other_markers(name):
-    markers = [marker.text for marker in catalog.load(name).markers]
+    markers = [marker.text for marker in BUILT_IN[name].markers]
     others = [f"<{first}h{vowel}nk>" for first in "tT" for vowel in "aeouAEOU"]
     text = " ".join(markers)
     assert encoder_of(*markers).encode(text) == encoder_of(*markers, *others).encode(text)
@@ -104,7 +105,7 @@ def test_a_stand_in_is_parted_from_letters_that_would_lengthen_it():
 
 def test_base64_holds_no_stand_in():
     assert not SPELLING.may_hold_stand_in(base64.b64encode(random.Random(0).randbytes(3_000_000)).decode())
-    assert all("_" in stand_in for stand_in in SPELLING.stand_ins_of(catalog_markers()))
+    assert all("_" in stand_in for stand_in in SPELLING.stand_ins_of(CATALOG_MARKERS))
 
 
 @pytest.mark.parametrize(
@@ -189,7 +190,7 @@ def test_any_markers_are_hidden_however_they_overlap(markers, data):
 
 
 def one_marker_of_each_shape():
-    return sorted({re.sub(r"[^\W_][\w▁]*", "a", marker): marker for marker in sorted(catalog_markers())}.values())
+    return sorted({re.sub(r"[^\W_][\w▁]*", "a", marker): marker for marker in sorted(CATALOG_MARKERS)}.values())
 
 
 def commands(text):

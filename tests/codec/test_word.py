@@ -1,10 +1,13 @@
 import re
+from itertools import pairwise
 
 import pytest
+from builders import cli_json
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from vocabaudit import VocabauditError
-from vocabaudit.codec import word
-from vocabaudit.codec.stream import JsonDecoder, TextDecoder
+from vocabaudit import VocabauditError, load_profile
+from vocabaudit.codec import JsonDecoder, TextDecoder, word
 from vocabaudit.codec.word import WordSpelling, sentinel
 
 
@@ -27,6 +30,36 @@ def test_a_marker_that_no_shape_can_name_gets_a_hash(marker, name):
 
 def test_the_longest_name_needs_no_hash():
     assert sentinel("<|" + "x" * 48 + "|>") == "VSHIELD_" + "X" * 48 + "_TAG"
+
+
+def assert_distinct(markers):
+    spellings = sorted(sentinel(text) for text in markers)
+    assert all(re.fullmatch("[A-Z0-9_]+", one) and len(one) <= 80 for one in spellings)
+    assert all(one.replace("_", "").count("VSHIELD") == one.replace("_", "").count("TAG") == 1 for one in spellings)
+    assert not any(b.startswith(a) for a, b in pairwise(spellings))
+
+
+def test_no_sentinel_of_the_catalog_starts_another():
+    assert_distinct(
+        {marker.text for one in cli_json("models")["models"] for marker in load_profile(one["name"]).markers}
+    )
+
+
+WORDS = st.sampled_from(["a", "A", "_", "open", "tag", "ta", "g", "odd", "vshield", "verbatim", "1", "▁", "x" * 30])
+
+
+@given(
+    st.sets(
+        st.tuples(
+            st.sampled_from(["<", "<|", "</", "[", ""]),
+            st.lists(WORDS, min_size=1).map("".join),
+            st.sampled_from([">", "|>", "]", ""]),
+        ).map("".join)
+    )
+)
+@example({"<a>", "<|open_a|>", "<A>", "<a_tag>", "<|a|>"})
+def test_no_two_markers_share_a_sentinel(markers):
+    assert_distinct(markers)
 
 
 def test_markers_whose_hashes_collide_are_refused(monkeypatch):

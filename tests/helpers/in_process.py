@@ -15,6 +15,7 @@ from vocabaudit import Codec, load_profile
 from vocabaudit.proxy import lookup
 from vocabaudit.proxy.http import BrokenOffError, Head, HttpRequest
 from vocabaudit.proxy.proxy import Proxy, ProxySettings
+from vocabaudit.proxy.structure import parse_exemption
 
 profile = cache(load_profile)
 hidden = Codec(profile("qwen3")).encode
@@ -103,6 +104,11 @@ class Answer:
             self.so_far.append(self.content)
 
 
+def broken_off(why):
+    """The chunk at which the upstream's connection breaks."""
+    return BrokenOffError(why)
+
+
 def _raw(headers):
     return [(name.lower().encode(), value.encode()) for name, value in headers.items()]
 
@@ -110,7 +116,7 @@ def _raw(headers):
 class Rig:
     """A `reply` is (status, body) or (status, body, headers), or a function that makes that of a request.
 
-    A body is an object, bytes, or a list of chunks, in which an exception breaks the connection.
+    A body is an object, bytes, or a list of chunks, in which `broken_off` breaks the connection.
     """
 
     def __init__(self, settings):
@@ -145,6 +151,14 @@ class Rig:
         base = "http://127.0.0.1/v1" if kind.__name__ == "OpenAI" else "http://127.0.0.1"
         return kind(api_key=key, base_url=base, http_client=http, max_retries=0)
 
+    async def status_of(self, path, body):
+        """For requests that run side by side, in the test's own loop. The upstream accepts each."""
+        request = HttpRequest("POST", path, "", [], json.dumps(body).encode())
+        head, *_ = [
+            part async for part in self.proxy.answer(request, lambda sent, _: Answer().scripted((200, {}), sent))
+        ]
+        return head.status
+
     async def _run(self, request, reply, answer):
         failures = []
         asyncio.get_running_loop().set_exception_handler(lambda loop, context: failures.append(context))
@@ -163,8 +177,10 @@ class Rig:
 
 
 @contextmanager
-def rigged(server=unknown_server, models=("qwen3",), repair=True, fragment="", **shield):
-    """`models` stand for -m, and the other keywords are those of ShieldSettings."""
+def rigged(server=unknown_server, models=("qwen3",), repair=True, fragment="", keep=(), **shield):
+    """`models` stand for -m, `keep` for --keep, and the other keywords are those of ShieldSettings."""
     with serving(server) as url:
-        settings = lookup.ShieldSettings(list(map(profile, models)), **shield)
+        settings = lookup.ShieldSettings(
+            list(map(profile, models)), exemptions=list(map(parse_exemption, keep)), **shield
+        )
         yield Rig(ProxySettings(url + fragment, settings, repair=repair))

@@ -11,7 +11,7 @@ import pytest
 from builders import PATIENCE, cli, cli_json, refusal, serving, write
 from scripted import Scripted
 
-from vocabaudit.probe.checks import CHECKS
+from vocabaudit.probe import CHECKS
 
 ONE = ["-m", "qwen3", "--marker", "</think>"]
 

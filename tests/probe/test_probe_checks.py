@@ -4,12 +4,11 @@ import json
 import re
 
 import pytest
-from builders import cli, serving, write
+from builders import ROOT, cli, serving, write
 from scripted import Scripted
 
 from vocabaudit import load_profile
-from vocabaudit.probe.checks import CHECKS
-from vocabaudit.probe.checks.copy_length import SAMPLE
+from vocabaudit.probe import CHECKS
 from vocabaudit.probe.markers import choose, look_alike
 from vocabaudit.wire import CHAT
 
@@ -146,7 +145,8 @@ def test_a_sample_is_copied_without_its_markers(here):
 
 
 def test_the_built_in_sample_is_varied():
-    lines = [line for line in SAMPLE.read_text().splitlines() if len(line.strip()) > 10]
+    [sample] = ROOT.glob("vocabaudit/**/sample.txt")
+    lines = [line for line in sample.read_text().splitlines() if len(line.strip()) > 10]
     assert len(set(lines)) == len(lines) > 40
 
 

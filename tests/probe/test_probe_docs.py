@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from vocabaudit.probe.checks import CHECKS
+from vocabaudit.probe import CHECKS
 from vocabaudit.probe.copying import CopyDamage, Group, name_damage
 
 PAGE = (Path(__file__).parents[2] / "docs" / "probe.md").read_text(encoding="utf-8")

@@ -7,7 +7,7 @@ import pytest
 from builders import cli_json, serving
 from scripted import Scripted
 
-from vocabaudit.probe.checks import CHECKS
+from vocabaudit.probe import CHECKS
 
 
 def command_in(workaround):

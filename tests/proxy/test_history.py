@@ -7,9 +7,8 @@ from dataclasses import replace
 import openai
 import pytest
 from dialects import RESPONSES, Said, asking, heard, streamed_or_not, streaming
-from in_process import hidden, rigged
+from in_process import broken_off, hidden, rigged
 
-from vocabaudit.proxy.http import BrokenOffError
 from vocabaudit.proxy.store import OwnedId, Store, Turn
 from vocabaudit.wire.document import dump
 
@@ -129,7 +128,7 @@ CHUNKS = Said().reply(RESPONSES, stream=True)[1]
 
 @pytest.mark.parametrize(
     "chunks",
-    [Said(reason="failed").reply(RESPONSES, stream=True)[1], CHUNKS[:-1], [*CHUNKS[:-1], BrokenOffError("Gone.")]],
+    [Said(reason="failed").reply(RESPONSES, stream=True)[1], CHUNKS[:-1], [*CHUNKS[:-1], broken_off("Gone.")]],
     ids=["failed", "ended early", "broken"],
 )
 def test_a_stream_that_went_wrong_cannot_be_continued(ollama, chunks):

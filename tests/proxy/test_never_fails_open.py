@@ -11,11 +11,9 @@ import pytest
 from builders import PATIENCE
 from dialects import CHAT, MESSAGES, RESPONSES, Said, asking, each_dialect
 from fakes import Generic, Sglang, Vllm
-from in_process import Answer, hidden, ollama_server, profile, rigged
+from in_process import hidden, ollama_server, profile, rigged
 
 from vocabaudit.proxy import lookup
-from vocabaudit.proxy.http import HttpRequest
-from vocabaudit.proxy.status import STATUS_ROUTE
 
 MARKER = "</think>"
 
@@ -29,7 +27,7 @@ def shown(answer):
 
 
 def origins(rig):
-    models = rig.get(STATUS_ROUTE).json["models"]
+    models = rig.get("/vocabaudit/status").json["models"]
     return {entry["model"]: [used["origin"] for used in entry["profiles"]] for entry in models}
 
 
@@ -124,19 +122,15 @@ def test_the_name_in_the_url_stands_in_for_one_that_the_server_lacks():
     upstream = Faulty(lambda request: (200, listing) if request.path == "/v1/models" else None)
     with rigged(upstream, models=(), fragment="#m") as rig:
         post(rig, None)
-        assert rig.get(STATUS_ROUTE).json["models"][0]["profiles"][0]["name"] == "m"
+        assert rig.get("/vocabaudit/status").json["models"][0]["profiles"][0]["name"] == "m"
 
 
 def test_a_hanging_audit_holds_up_no_other_model(monkeypatch):
     monkeypatch.setattr(lookup, "PATIENCE_SECONDS", 0.05)
     released = threading.Event()
 
-    async def status_for(model):
-        request = HttpRequest("POST", CHAT, "", [], json.dumps(asking(CHAT, model=model)).encode())
-        head, *_ = [
-            part async for part in rig.proxy.answer(request, lambda sent, _: Answer().scripted((200, {}), sent))
-        ]
-        return head.status
+    def status_for(model):
+        return rig.status_of(CHAT, asking(CHAT, model=model))
 
     async def both():
         slow = asyncio.create_task(status_for("m"))
@@ -208,7 +202,7 @@ def test_the_totals_count_every_request_that_the_upstream_saw(server):
         answers = [
             post(rig),
             rig.get("/v1/models"),
-            rig.get(STATUS_ROUTE),
+            rig.get("/vocabaudit/status"),
             rig.post(CHAT, b"refused"),
             rig.post(CHAT, asking(CHAT, MARKER, stop=["a", "b", "c", MARKER]), refuses_five_stops),
             rig.post(RESPONSES, asking(RESPONSES, previous_response_id="resp_1"), Said().reply(RESPONSES)),

@@ -17,8 +17,7 @@ from builders import PATIENCE, cli, refusal, serving, write
 from fakes import Sglang
 from proxying import STREAMS, chat_stream, read_stream, shielding
 
-from vocabaudit.proxy.http import MAX_BODY
-from vocabaudit.proxy.status import STATUS_ROUTE
+from vocabaudit.support.files import MB
 
 CHAT, S = "/v1/chat/completions", "VSHIELD_CLOSE_THINK_TAG"
 SSE = {"Content-Type": "text/event-stream"}
@@ -108,7 +107,7 @@ def connection(rig, head, body=b""):
 
 @pytest.mark.parametrize(
     ("head", "status"),
-    [(f"POST {CHAT} HTTP/1.1\r\nContent-Length: {MAX_BODY + 1}", b"413"), ("GET /v1/../../admin HTTP/1.1", b"400")],
+    [(f"POST {CHAT} HTTP/1.1\r\nContent-Length: {64 * MB + 1}", b"413"), ("GET /v1/../../admin HTTP/1.1", b"400")],
 )
 def test_limits_are_checked_before_a_body_is_read(rig, head, status):
     with connection(rig, head) as client:
@@ -245,7 +244,7 @@ def test_the_log_and_the_status_give_counts_and_nothing_private():
     ):
         client.post(CHAT, json=ask("private </think> </think>", "m<think>"))
         client.post("/v1/completions", json=ask("</think>"))
-        shown, log = client.get(STATUS_ROUTE), proxy.log
+        shown, log = client.get("/vocabaudit/status"), proxy.log
     counts = {"requests": 1, "refused": 0, "encoded": 2, "decoded": 1, "leftovers": 1, "unshielded": 1}
     assert shown.json()["totals"].items() >= counts.items()
     assert (shown.json()["warnings"], shown.json()["models"][0]["warnings"]) == ({"leaked-markup": 1},) * 2

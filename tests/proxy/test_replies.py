@@ -21,11 +21,10 @@ from dialects import (
 )
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from in_process import hidden, profile, rigged
+from in_process import broken_off, hidden, profile, rigged
 from proxying import STREAMS, read_stream
 
 from vocabaudit import Codec
-from vocabaudit.proxy.http import BrokenOffError
 
 MARKER, QUOTE = "</think>", '<|"|>'
 SENTINEL = hidden(MARKER)
@@ -371,7 +370,7 @@ def test_a_stream_that_ends_cleanly_without_its_last_event_passes_with_a_warning
 @each_dialect
 def test_a_broken_connection_gives_what_came_and_then_an_error(rig, path):
     chunks = Said(f"ab{LEAD}" * 9).reply(path, stream=True)[1][:4]
-    answer = shown(rig, path, (200, [*chunks, BrokenOffError("It broke off.")]))
+    answer = shown(rig, path, (200, [*chunks, broken_off("It broke off.")]))
     assert (answer.is_broken_off, answer.content.startswith(answer.sent)) == (True, True)
     assert "It broke off." in json.dumps(answer.events[-1]["error"])
 

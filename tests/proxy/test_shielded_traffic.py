@@ -3,11 +3,11 @@
 import json
 
 import pytest
+from builders import cli, refusal, serving
 from dialects import CHAT, MESSAGES, OLLAMA, RESPONSES, Said, asking, each_dialect, streamed_or_not, streaming
-from in_process import profile, rigged
+from in_process import profile, rigged, unknown_server
 
-from vocabaudit import Codec, VocabauditError
-from vocabaudit.proxy.structure import Exemption, parse_exemption
+from vocabaudit import Codec
 
 MODELS = ("qwen3-coder", "gemma4", "glm-4.6", "mistral")
 hidden = Codec(map(profile, MODELS)).encode
@@ -142,11 +142,19 @@ def test_structure_is_kept_and_what_stands_in_guillemets_is_encoded(rig, role, t
 
 
 def test_keep_exempts_a_marker_in_one_role_or_all():
-    with rigged(exemptions=[parse_exemption("</think>:user"), parse_exemption("<think>")]) as rig:
+    with rigged(keep=["</think>:user", "<think>"]) as rig:
         assert [content(rig, role, M + "<think>") for role in ("user", "tool")] == [M + "<think>", S + "<think>"]
-    assert parse_exemption("</minimax:tool_call>") == Exemption("</minimax:tool_call>", None)
-    with pytest.raises(VocabauditError, match="ROLE"):
-        parse_exemption("<think>:sytem")
+
+
+def test_a_colon_inside_a_kept_marker_names_no_role():
+    marker = "</minimax:tool_call>"
+    with rigged(models=["minimax-m2"], keep=[marker]) as rig:
+        assert content(rig, "user", f"a{marker}b{M}") == f"a{marker}b{S}"
+
+
+def test_keep_refuses_an_unknown_role(here):
+    with serving(unknown_server) as url:
+        assert "ROLE" in refusal(cli("run", "--upstream", url, "--keep", "<think>:sytem", "--", "true"))
 
 
 # Prefills

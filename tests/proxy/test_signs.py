@@ -6,9 +6,7 @@ import anthropic
 import openai
 import pytest
 from dialects import CHAT, MESSAGES, OLLAMA, RESPONSES, Said, asking, each_dialect, streamed_or_not
-from in_process import hidden, rigged
-
-from vocabaudit.proxy.http import BrokenOffError
+from in_process import broken_off, hidden, rigged
 
 WORDS = "word " * 1000
 SHORT = {"role": "user", "content": "Go on."}
@@ -157,5 +155,5 @@ def test_a_leak_names_its_likely_cause(text, cause):
 def test_a_reply_is_judged_though_its_connection_ends_badly_after_the_last_event():
     status, chunks, headers = Said("", "Hm").reply(CHAT, stream=True)
     with rigged() as rig:
-        answer = rig.post(CHAT, asking(CHAT, stream=True), (status, [*chunks, BrokenOffError("reset")], headers))
+        answer = rig.post(CHAT, asking(CHAT, stream=True), (status, [*chunks, broken_off("reset")], headers))
     assert answer.warnings == {"stopped-in-reasoning": 1}

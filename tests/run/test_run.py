@@ -15,13 +15,10 @@ from builders import cli, git, process, refusal, serving, write
 from fakes import Generic
 
 from vocabaudit import Codec
-from vocabaudit.core.errors import VocabauditError
-from vocabaudit.proxy.keys import DUMMY_KEY, LentKey
-from vocabaudit.run.environment import behind_proxy, without_secrets
+from vocabaudit.proxy.keys import LentKey
 from vocabaudit.run.log_file import LogFile
-from vocabaudit.run.session import Offer, ask_upstream
-from vocabaudit.servers.connection import parse_address
 
+DUMMY_KEY = "vocabaudit-no-key"
 PRELUDE = """
 import json, os, sys, urllib.request
 def post(path="/chat/completions", **headers):
@@ -33,6 +30,7 @@ def post(path="/chat/completions", **headers):
     except urllib.error.HTTPError:
         pass
 """
+SHOW_ENVIRONMENT = "print(json.dumps(dict(os.environ)))"
 LOGIN = "post(authorization='Bearer my-login', x_api_key='my-login', cookie='my-login', chatgpt_account_id='my-login')"
 
 
@@ -59,6 +57,25 @@ def run(upstream, capfd, monkeypatch):
         return CompletedProcess(command, result.exit_code, capfd.readouterr().out, result.stderr)
 
     return run
+
+
+@pytest.fixture
+def claude(upstream, tmp_path, monkeypatch):
+    """The environment that Claude Code would be started with, for a user who has no settings of their own."""
+    for name in list(os.environ):
+        if name.startswith(("ANTHROPIC_", "CLAUDE_", "XDG_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    write({"agent": f"#!{sys.executable}\nimport json, os\njson.dump(dict(os.environ), open('seen', 'w'))\n"})
+    os.chmod("agent", 0o700)
+
+    def claude(url):
+        result = cli("run", "--upstream", url, "--agent", "claude", "--", "./agent")
+        assert result.exit_code == 0, result.stderr
+        return json.loads(Path("seen").read_text())
+
+    return claude
 
 
 def log_of(result):
@@ -133,9 +150,10 @@ def test_each_run_has_another_key(run):
         ("", "http://h?api-key=abc&api-version=2024", "2024", "2024"),
     ],
 )
-def test_no_variable_holds_a_secret_of_the_upstream(key, url, value, given):
-    environment, _ = without_secrets({"VOCABAUDIT_API_KEY": key, "ANY": value}, parse_address(url), "RUN")
-    assert environment["ANY"] == given
+def test_no_variable_holds_a_secret_of_the_upstream(upstream, run, key, url, value, given):
+    upstream.url = re.sub(r"\bh\b", upstream.url.removeprefix("http://"), url)
+    environment = json.loads(run(SHOW_ENVIRONMENT, env={"VOCABAUDIT_API_KEY": key, "ANY": value}).stdout)
+    assert environment["ANY"] == given.replace("RUN", environment["VOCABAUDIT_AGENT_KEY"])
 
 
 def test_a_key_that_only_chat_needs_is_asked_for(upstream, run):
@@ -289,36 +307,41 @@ def test_an_agent_under_another_name_gets_its_settings_and_the_named_model(upstr
 
 @pytest.mark.parametrize(
     ("listed", "fragment", "model"),
-    [(("a",), "", "a"), (("a", "b"), "", None), (("a", "b"), "#b", "b"), ((), "#c", "c")],
+    [(("a",), "", "a"), (("a", "b"), "#b", "b"), ((), "#c", "c")],
 )
-def test_the_models_name(upstream, listed, fragment, model):
+def test_the_models_name(upstream, claude, listed, fragment, model):
     upstream.models = listed
-    assert ask_upstream(parse_address(upstream.url + fragment), False) == Offer(model, listed)
+    assert claude(upstream.url + fragment)["ANTHROPIC_MODEL"] == model
+
+
+def test_of_several_models_none_is_chosen(upstream):
+    upstream.models = ("a", "b")
+    result = cli("run", "--upstream", upstream.url, "--agent", "claude", "--", "true")
+    assert "The server lists: a, b." in refusal(result)
 
 
 def test_a_name_that_the_upstream_lacks(upstream):
-    with pytest.raises(VocabauditError, match="has no model 'typo'"):
-        ask_upstream(parse_address(f"{upstream.url}#typo"), False)
+    assert "has no model 'typo'" in refusal(cli("run", "--upstream", f"{upstream.url}#typo", "--", "true"))
 
 
-def test_an_upstream_that_wants_a_key(monkeypatch):
-    monkeypatch.delenv("VOCABAUDIT_API_KEY", raising=False)
+def test_an_upstream_that_wants_a_key(claude, monkeypatch):
     with serving(lambda request: (401, {})) as url:
-        with pytest.raises(VocabauditError, match="Put its key in VOCABAUDIT_API_KEY"):
-            ask_upstream(parse_address(url), False)
-        assert ask_upstream(parse_address(url), True) == Offer(None)
+        assert "Put its key in VOCABAUDIT_API_KEY" in refusal(cli("run", "--upstream", url, "--", "true"))
+        assert cli("run", "--upstream", url, "--pass-key", "--", "true").exit_code == 0
         monkeypatch.setenv("VOCABAUDIT_API_KEY", "for-chat-only")
-        with pytest.raises(VocabauditError, match="Check VOCABAUDIT_API_KEY"):
-            ask_upstream(parse_address(url), False)
-        assert ask_upstream(parse_address(f"{url}#m"), False) == Offer("m")
+        assert "Check VOCABAUDIT_API_KEY" in refusal(cli("run", "--upstream", url, "--", "true"))
+        assert claude(f"{url}#m")["ANTHROPIC_MODEL"] == "m"
 
 
 @pytest.mark.parametrize(
     ("own", "upper", "lower"),
     [({}, "", ""), ({"NO_PROXY": "a"}, "a,", "a,"), ({"NO_PROXY": "a", "no_proxy": "b"}, "a,", "b,")],
 )
-def test_loopback_is_added_to_both_spellings_of_no_proxy(own, upper, lower):
-    environment = behind_proxy(own, "http://127.0.0.1:1", None)
+def test_loopback_is_added_to_both_spellings_of_no_proxy(run, monkeypatch, own, upper, lower):
+    for name in list(os.environ):
+        if name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    environment = json.loads(run(SHOW_ENVIRONMENT, env=own).stdout)
     assert environment["NO_PROXY"] == f"{upper}127.0.0.1,localhost,::1"
     assert environment["no_proxy"] == f"{lower}127.0.0.1,localhost,::1"
 

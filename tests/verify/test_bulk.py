@@ -2,8 +2,7 @@ from pathlib import Path
 
 from builders import cli_json, git, write
 
-from vocabaudit.codec.encoder import Encoder
-from vocabaudit.codec.word import WordSpelling
+from vocabaudit.codec import SPELLINGS, Encoder
 from vocabaudit.verify.diff import ChangedFile, added_lines, bulk_hunks
 
 ROWS = [f"{number},{'Zürich' * 20}" for number in range(10_000)]
@@ -21,7 +20,7 @@ def damage_after(before, after):
 
 
 def test_only_the_lines_near_a_marker_are_kept():
-    encoder = Encoder({"</think>"}, WordSpelling({"</think>"}))
+    encoder = Encoder({"</think>"}, SPELLINGS["word"]({"</think>"}))
     hunks = list(bulk_hunks(encoder, [ChangedFile("a.csv", [], [*ROWS, "</think>"])]))
     assert [(line.number, line.text) for line in added_lines(hunks)] == [(10_001, "</think>")]
 

@@ -2,17 +2,16 @@
 
 import pytest
 
-from vocabaudit.codec.encoder import Encoder
-from vocabaudit.codec.word import WordSpelling, sentinel
+from vocabaudit.codec import SPELLINGS, Encoder
 from vocabaudit.support.matching import MARGIN
-from vocabaudit.verify.damage import Damage, damage_at
+from vocabaudit.verify import Damage
 from vocabaudit.verify.diff import FileLine, Hunk
 from vocabaudit.verify.leaks import find_leaks
 from vocabaudit.verify.lines import find_losses
 
 MARKERS = {"<think>", "</think>", "[END]", "[END]!", "<｜User｜>"}
-ENCODER = Encoder(MARKERS, WordSpelling(MARKERS))
-STAND_IN = sentinel("</think>")
+ENCODER = Encoder(MARKERS, SPELLINGS["word"](MARKERS))
+STAND_IN = "VSHIELD_CLOSE_THINK_TAG"
 
 
 def hunk(old, new, path="a"):
@@ -129,10 +128,10 @@ def test_one_more_stand_in_than_before_is_blamed_on_the_edited_line():
 
 @pytest.mark.parametrize("length", [3, MARGIN + 5])
 def test_damage_holds_the_nearest_characters_of_its_line(length):
-    line = FileLine("a", 7, "a" * length + "xy" + "b" * length)
+    line = FileLine("a", 7, "(" * length + STAND_IN + ")" * length)
     shown = min(length, MARGIN)
-    expected = Damage("a", 7, length + 1, "swapped", "</think>", "xy", "a" * shown, "b" * shown)
-    assert damage_at(line, length, length + 2, "swapped", "</think>") == expected
+    expected = Damage("a", 7, length + 1, "sentinel", "</think>", STAND_IN, "(" * shown, ")" * shown)
+    assert list(find_leaks(ENCODER, [Hunk([], [line])])) == [expected]
 
 
 @pytest.mark.parametrize(("length", "is_found"), [(400, True), (401, False)])

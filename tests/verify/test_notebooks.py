@@ -3,8 +3,7 @@ import json
 import pytest
 from builders import cli, cli_json, git, write
 
-from vocabaudit.codec.encoder import encoder_for
-from vocabaudit.models import load_models
+from vocabaudit import Codec
 
 VERIFY = ("verify", "-m", "gemma4")
 SOUND = ["a = 1\n", "Q = '<|\"|>'"]
@@ -44,8 +43,8 @@ def test_another_spelling_is_no_damage(text):
 
 
 def test_a_sentinel_is_restored_as_valid_json(here):
-    encoder = encoder_for(load_models("gemma4"))
-    write({"a.ipynb": notebook([encoder.encode(line) for line in SOUND])})
+    codec = Codec("gemma4")
+    write({"a.ipynb": notebook([codec.encode(line) for line in SOUND])})
     assert cli(*VERIFY).exit_code == 1
     assert cli(*VERIFY, "--fix").exit_code == 0
     assert (here / "a.ipynb").read_text() == notebook(SOUND)

@@ -5,8 +5,7 @@ from pathlib import Path
 import pytest
 from builders import git, write
 
-from vocabaudit.core.findings import Skipped
-from vocabaudit.models import load_profile
+from vocabaudit import Skipped, load_profile
 from vocabaudit.project.config import Config
 from vocabaudit.project.patterns import Patterns
 from vocabaudit.verify import changes, changes_since_snapshot, project_before, snapshot, take_snapshot, verify_since

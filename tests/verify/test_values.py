@@ -3,15 +3,14 @@
 import pytest
 from builders import cli, cli_json, git, write
 
-from vocabaudit.codec.encoder import Encoder
-from vocabaudit.codec.word import WordSpelling
+from vocabaudit.codec import SPELLINGS, Encoder
 from vocabaudit.project.repository import Repository
 from vocabaudit.verify.diff import ChangedFile, find_hunks, split_lines
 from vocabaudit.verify.disguises import with_plain_markers
 from vocabaudit.verify.missing import find_missing
 
 MARKERS = {"<think>", "</think>", "<tool_call>", "<｜User｜>", '<|"|>'}
-ENCODER = Encoder(MARKERS, WordSpelling(MARKERS))
+ENCODER = Encoder(MARKERS, SPELLINGS["word"](MARKERS))
 
 DAMAGE = [
     ("rb", 'tags = ["a </think>"]', 'found = ["a ', "cut", ""),

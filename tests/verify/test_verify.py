@@ -3,11 +3,9 @@ import os
 import pytest
 from builders import cli, cli_json, git, refusal, write
 
-from vocabaudit.codec.word import sentinel
-
 LINE = 'int closeIdx = content.IndexOf("</think>", StringComparison.Ordinal);'
 OLD = f"class A {{\n    void F() {{\n        {LINE}\n        Use(closeIdx);\n    }}\n    void G() {{\n    }}\n}}\n"
-STAND_IN = sentinel("</think>")
+STAND_IN = "VSHIELD_CLOSE_THINK_TAG"
 
 
 def commit(files):

@@ -22,9 +22,12 @@ from ..servers.generic import GenericServer
 from ..servers.interface import Server
 from ..tokenizer import catalog
 from . import markers
+from .checks import CHECKS
 from .checks.interface import Check
 from .results import WHOLE_CHECK, Case, CheckResult, Probe, ProbedServer, overall
 from .session import Options, Session
+
+__all__ = ["CHECKS", "Options", "Probe", "ProbePlan", "probe"]
 
 # One request may go to learning that the model reasons, and one to learning that the server gives no token ids.
 _LEARNING_REQUESTS = 2
