@@ -81,7 +81,7 @@ def test_the_tests_of_ctrl_c_pass_in_a_background_job(tmp_path):
         signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     test = f"{__file__}::{test_ctrl_c_ends_the_workers_and_keeps_the_old_report.__name__}"
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--basetemp", tmp_path, test]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--no-cov", "--basetemp", tmp_path, test]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, preexec_fn=ignore_ctrl_c)
     assert done.returncode == 0, done.stdout
 
