@@ -20,7 +20,7 @@ _JSON = ("json", "sarif")
 _RECORDS = ("csv", "paths", "github")
 
 _JSON_END = b"}\n"
-_BITS_AS_SPACE = bytes.maketrans(b"01", b" \t")
+_MAX_RUN = 32  # of tabs, and of spaces
 _MAX_LAST_LINE = 100  # bytes
 _CHUNKS_AT_A_TIME = 1024
 _MICROSECONDS = 1_000_000  # in a second; some file systems keep nothing finer
@@ -92,7 +92,9 @@ def _with_last_line(batches: Iterable[bytes], format: str, checksum: _Checksum) 
 
 def _last_line(format: str, checksum: int) -> bytes:
     if format in _JSON:
-        return f"{checksum:032b}".encode().translate(_BITS_AS_SPACE) + _JSON_END
+        # No formatter indents so. Tabs come first, since git takes a space before a tab for a mistake.
+        tabs, spaces = divmod(checksum % _MAX_RUN**2, _MAX_RUN)
+        return b"\t" * (1 + tabs) + b" " * (1 + spaces) + _JSON_END
     if format in _COMMENTED:
         return b"<!-- %b -->\n" % (_SENTENCE % checksum)
     return _SENTENCE % checksum + b"\n"
