@@ -18,7 +18,7 @@ def test_sarif_fits_its_schema(here):
     schema = json.loads((CACHE / "sarif-schema.json").read_bytes())
     shutil.copytree(EXAMPLE, here, dirs_exist_ok=True)
     write({"é [a].py": "'<think>'", "x.bin": b"\0", "vocabaudit.toml": '[[accept]]\npath = "web"\nreason = "known"'})
-    document = json.loads(cli("scan", "--format", "sarif").stdout)
+    document = json.loads(cli("scan", "--format", "sarif", "--all").stdout)
     assert any(result["suppressions"] for result in document["runs"][0]["results"])
     jsonschema.validate(document, schema)
     with_fixes = json.loads(cli("scan", "-m", "qwen3", "--format", "sarif").stdout)

@@ -18,7 +18,7 @@ from vocabaudit.tokenizer import catalog
 
 pytestmark = pytest.mark.live
 
-REAL_CODE = [Path(gguf.__file__).parent, Path(tokenizers.__file__).parent, ROOT / "tools", ROOT / "tests/models"]
+REAL_CODE = [Path(gguf.__file__).parent, Path(tokenizers.__file__).parent, ROOT / "tools", ROOT / "tests/tokenizer"]
 PROJECT = {
     "AGENTS.md": "Never show <think>.\n",
     "server/routes.py": "a = '</think>'\nb = '<|im_end|>'\n# <|im_end|>\n",
