@@ -33,6 +33,7 @@ from .http import (
 )
 from .keys import KEY_REFUSED, LentKey
 from .lookup import Known, Lookup, ShieldSettings
+from .prompt_size import PromptSize
 from .repair import Repairing
 from .signs import Signs
 from .status import MAX_NAME_LENGTH, STATUS_ROUTE, Activity, Log, Status
@@ -230,7 +231,10 @@ class Proxy:
         request, may_refuse = encoded.request, False
         if self.settings.repair and route.gives_answer:
             repairing = Repairing(exchange)
-            stages += [repairing, Signs(exchange, shield.structure, encoded.kept, len(body.data) > heavy_work.LARGE)]
+            prompt = repairing.prompt
+            if prompt is None and len(body.data) > heavy_work.LARGE:  # later, this would stall other streams
+                prompt = PromptSize.of(body.value)
+            stages += [repairing, Signs(exchange, shield.structure, encoded.kept, prompt)]
             request, may_refuse = request | repairing.fields, repairing.may_refuse
         if encoded.spelling:
             stages.append(Decoding(exchange, encoded.spelling))

@@ -29,7 +29,7 @@ class Repairing(Stage):
         self._limits = token_limits(exchange.request)
         # An agent, which is a client with tools, would act on what it never saw. Only this server's count is proof.
         is_provable = exchange.server.cuts_long_prompts and exchange.request.get("tools")
-        self._prompt = PromptSize.of(exchange.request) if is_provable else None
+        self.prompt = PromptSize.of(exchange.request) if is_provable else None
         self._held: list[Event] = []
         self._is_settled = False
         self._has_refused = False
@@ -39,7 +39,7 @@ class Repairing(Stage):
 
     @property
     def may_refuse(self) -> bool:
-        return self._prompt is not None
+        return self.prompt is not None
 
     def _fields_for_chat(self) -> dict[str, object]:
         server, request = self._exchange.server, self._exchange.request
@@ -106,7 +106,6 @@ class Repairing(Stage):
         ]
         repairs = reply.correct(self._held, cut)
         if Repair.CUT_REPLY in repairs:
-            reply.was_cut = True
             proof = "stops inside a call's arguments" if cut else "has no output and used no tokens"
             proof = f"used up its limit of {limit} tokens" if limit else proof
             self._exchange.repaired(Repair.CUT_REPLY, f"A reply {proof}, and now says that it was cut.")
@@ -122,9 +121,9 @@ class Repairing(Stage):
 
     def _refuse_if_prompt_was_cut(self) -> None:
         read, dialect = self._reply.prompt_tokens, self._exchange.route.dialect
-        if not (self._prompt and read and self._prompt.is_more_than(read + self._reply.cached_tokens)):
+        if not (self.prompt and read and self.prompt.is_more_than(read + self._reply.cached_tokens)):
             return
-        floor = self._prompt.floor
+        floor = self.prompt.floor
         finding = f"The server cut the prompt to {read:,} tokens, of at least {floor:,}. {SHORTEN_PROMPT}"
         self._exchange.warn("cut-prompt", finding)
         self._has_refused = True

@@ -89,6 +89,7 @@ class Shield:
 
     def encode(self, body: Body) -> Encoded:
         seen = _Seen(is_opaque=leaves_history_with_server(body.value))
+        keys = RequestEditor(_PartEncoder(self, seen), self._places)
         request = {}
         for name, value in body.value.items():
             if is_conversation(name, value):
@@ -96,8 +97,7 @@ class Shield:
             else:
                 start, end = body.span(name)
                 data = seen.add(self._remembered_part(_WrittenPart(name, body.text[start:end]), value))
-            key = RequestEditor(_PartEncoder(self, seen), self._places).key(name)
-            request[key] = Verbatim(data) if data else value
+            request[keys.key(name)] = Verbatim(data) if data else value
         if not (seen.shown or seen.is_opaque):
             return Encoded(request, seen.markers, frozenset(seen.kept), None, {})
         # What we cannot see may have shown the model any stand-in.

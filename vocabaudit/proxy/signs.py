@@ -7,7 +7,7 @@ from ..core.profile import Marker
 from ..wire.dialect import wants_output
 from ..wire.document import without_escapes
 from ..wire.ollama import ONLY_LOADED
-from ..wire.reply import Choice, Ending
+from ..wire.reply import Choice, Ending, Repair
 from .exchange import Exchange, Stage
 from .prompt_size import PromptSize, is_context_size
 from .structure import CALL_ROLES, REASONING_ROLES, Structure
@@ -25,13 +25,14 @@ _WRONG_TOOL_PARSER = "The server's tool parser probably does not fit this model.
 class Signs(Stage):
     """It reads what the model wrote, in which a marker that was only copied is still a sentinel."""
 
-    def __init__(self, exchange: Exchange, structure: Structure, kept: Collection[str], is_large: bool) -> None:
+    def __init__(
+        self, exchange: Exchange, structure: Structure, kept: Collection[str], prompt: PromptSize | None
+    ) -> None:
         self._exchange = exchange
         self._reply = exchange.reply
         self._structure = structure
         self._kept = kept  # the markers that the request has as structure
-        # A small prompt is measured after the reply, where nobody waits. A large one would then stall other streams.
-        self._prompt = PromptSize.of(exchange.request) if is_large else None
+        self._prompt = prompt  # if None, it is measured after the reply, where nobody waits
 
     def finish(self, has_ended: bool) -> None:
         for choice in self._reply.choices.values():
@@ -52,7 +53,7 @@ class Signs(Stage):
             )
             yield "only-loaded", message
         ending = self._reply.ending(choice)
-        if ending in (Ending.CUT, Ending.OTHER) or self._reply.was_cut:
+        if ending in (Ending.CUT, Ending.OTHER) or self._exchange.activity.repairs[Repair.CUT_REPLY]:
             return
         if ending is Ending.UNSTATED:
             yield "no-reason", "The server's reply ended with no reason, so it may not be whole."

@@ -182,7 +182,6 @@ class Reply(ABC):
         self.choices: dict[int, Choice] = defaultdict(Choice)  # empty if what came is no answer
         self.id = ""
         self.has_failed = False  # the server itself reported an error
-        self.was_cut = False  # the proxy has proved that, though the server did not say so
         self.output_tokens: int | None = None  # of all choices together
         self.prompt_tokens: int | None = None
         self.cached_tokens = 0  # servers differ in whether these are among the prompt's, or come on top
